@@ -1,0 +1,353 @@
+//! Everything that the user can ask for, and the jobs that do it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use eframe::egui;
+
+use super::assets::Assets;
+use super::job::{Job, Outcome};
+use super::session::{Revision, Session};
+use super::tools::Tool;
+use super::{App, Message, Prompt, Question, SeriesChoice};
+use crate::case::{self, Case, EXTENSION};
+use crate::export::{self, ExportError};
+use crate::io::{self, Catalogue, Finding, Head, Orientation, ReadOptions, ScanError};
+use crate::nn::{Device, Role};
+use crate::progress::Progress;
+use crate::volume::Volume;
+
+#[derive(Clone)]
+pub enum Source {
+    Demo,
+    Path(PathBuf),
+    Series(Arc<Catalogue>, usize),
+    Oriented(Box<Source>, Orientation),
+    Autosave(PathBuf),
+}
+
+#[derive(Clone)]
+pub enum Action {
+    Ask(Question),
+    Open(Source),
+    Close,
+    Quit,
+    /// Goes on with an action that would lose unsaved work.
+    Discarding(Box<Action>),
+    /// Saves, asking where if need be, and then does another action.
+    Save {
+        ask: bool,
+        then: Option<Box<Action>>,
+    },
+    Segment,
+    Design,
+    Export {
+        folder: PathBuf,
+        replace: bool,
+    },
+    Cancel,
+    Undo,
+    Redo,
+    Pick(Tool),
+    UseModel(PathBuf),
+    UseDevice(Device),
+    DropAutosave(PathBuf),
+    ShowShortcuts,
+}
+
+fn outcome(change: impl FnOnce(&mut App) + Send + 'static) -> anyhow::Result<Outcome> {
+    Ok(Box::new(change))
+}
+
+fn thumbnail(slice: &Volume<f32>) -> egui::ColorImage {
+    const SIDE: usize = 128;
+    let step = *slice.grid.size.iter().max().unwrap_or(&1) as f32 / SIDE as f32;
+    let grey = |index: usize| {
+        ((slice.interpolate_or([(index % SIDE) as f32 * step, (index / SIDE) as f32 * step, 0.0].into(), -1000.0)
+            + 400.0)
+            / 1600.0
+            * 255.0) as u8
+    };
+    egui::ColorImage::from_gray([SIDE; 2], &(0..SIDE * SIDE).map(grey).collect::<Vec<_>>())
+}
+
+enum Opened {
+    Case(Box<Case>),
+    Several(Catalogue),
+}
+
+fn open(source: &Source, reading: &ReadOptions, progress: &Progress) -> anyhow::Result<Opened> {
+    let scan = match source {
+        Source::Oriented(source, orientation) => {
+            return open(source, &ReadOptions { orientation: Some(*orientation), ..reading.clone() }, progress);
+        }
+        Source::Autosave(path) => return Ok(Opened::Case(Box::new(Case::open(path)?))),
+        Source::Path(path) if case::is_case(path) => return Ok(Opened::Case(Box::new(Case::open(path)?))),
+        Source::Path(path) if io::is_dicom(path) => {
+            let catalogue = Catalogue::of(path, progress)?;
+            if catalogue.series.len() > 1 && reading.series.is_none() {
+                return Ok(Opened::Several(catalogue));
+            }
+            catalogue.read(reading, progress)?
+        }
+        Source::Path(path) => io::read(path, reading, progress)?,
+        Source::Series(catalogue, place) => {
+            catalogue.read(&ReadOptions { series: Some((place + 1).to_string()), ..reading.clone() }, progress)?
+        }
+        Source::Demo => io::demo()?,
+    };
+    Ok(Opened::Case(Box::new(Case::new(Head::of(&scan)?))))
+}
+
+impl App {
+    fn say(&mut self, text: String, is_error: bool) {
+        self.message = Some(Message { text, is_error });
+    }
+
+    fn start(&mut self, stage: &'static str, work: impl FnOnce(&Progress) -> anyhow::Result<Outcome> + Send + 'static) {
+        self.message = None;
+        self.job = Some(Job::spawn(&self.context, stage, work));
+    }
+
+    fn ask(&mut self, question: Question, then: impl FnOnce(&mut App, PathBuf) + Send + 'static) {
+        let chooser = self.environment.chooser.clone();
+        self.asking.get_or_insert_with(|| {
+            Job::spawn(&self.context, "", move |_| match chooser(&question) {
+                Some(path) => outcome(move |app| then(app, path)),
+                None => outcome(|_| ()),
+            })
+        });
+    }
+
+    fn open(&mut self, source: Source) {
+        // The command line's choice of series and orientation is about its own scan alone.
+        let (reading, renderer) = (std::mem::take(&mut self.environment.reading), self.graphics.renderer.clone());
+        self.session = None;
+        self.start("Opening", move |progress| match open(&source, &reading, progress) {
+            Ok(Opened::Case(case)) => {
+                let assets = Assets::new(&case, &renderer);
+                outcome(move |app| app.opened(*case, assets, source))
+            }
+            Ok(Opened::Several(catalogue)) => {
+                let images: Vec<_> = (0..catalogue.series.len())
+                    .map(|place| {
+                        (place < 40).then(|| catalogue.middle_slice(place)).flatten().map(|slice| thumbnail(&slice))
+                    })
+                    .collect();
+                outcome(move |app| {
+                    let thumbnails = images
+                        .into_iter()
+                        .map(|image| Some(app.context.load_texture("series", image?, Default::default())))
+                        .collect();
+                    app.prompt = Some(Prompt::Series(SeriesChoice {
+                        chosen: catalogue.choice(None).ok(),
+                        catalogue: Arc::new(catalogue),
+                        thumbnails,
+                    }));
+                })
+            }
+            Err(error)
+                if matches!(
+                    error.downcast_ref(),
+                    Some(ScanError::Unfit(Finding::NoOrientation | Finding::SidesDisagree))
+                ) =>
+            {
+                outcome(move |app| app.prompt = Some(Prompt::Orientation { source, letters: String::new() }))
+            }
+            Err(error) => Err(error),
+        });
+    }
+
+    fn opened(&mut self, case: Case, assets: Assets, source: Source) {
+        let mut session = Session::new(case, assets, None);
+        match source {
+            Source::Path(path) if case::is_case(&path) => {
+                (self.recent, session.path) = (self.environment.store.add_recent(&path), Some(path))
+            }
+            Source::Autosave(path) => {
+                self.autosave.adopt(&path, &session.case);
+                session.saved = None;
+            }
+            _ => {}
+        }
+        self.session = Some(session);
+    }
+
+    /// Runs stages on a copy of the case. What they have made by an error, such as the skull, is kept.
+    fn update(
+        &mut self,
+        stage: &'static str,
+        work: fn(&mut Case, &case::Tools, &Progress) -> Result<(), case::CaseError>,
+    ) {
+        let Some(session) = &mut self.session else { return };
+        session.commit_draft();
+        session.attempted = Some(session.case.plan().clone());
+        let (mut case, assets, tools, renderer) = (
+            session.case.clone(),
+            session.assets.clone(),
+            self.environment.tools.clone(),
+            self.graphics.renderer.clone(),
+        );
+        self.start(stage, move |progress| {
+            let result = work(&mut case, &tools, progress);
+            progress.report("Drawing", 1.0)?;
+            let assets = assets.updated(&case, &renderer);
+            outcome(move |app| {
+                if let Some(session) = &mut app.session {
+                    session.adopt(case.results, assets);
+                    session.attempted.take_if(|_| result.is_ok());
+                }
+                app.message = result.err().map(|error| Message { text: error.to_string(), is_error: true });
+            })
+        });
+    }
+
+    fn save(&mut self, path: PathBuf, then: Option<Box<Action>>) {
+        let Some(case) = self.session.as_ref().map(|session| session.case.clone()) else { return };
+        self.start("Saving the case", move |_| {
+            case.save(&path)?;
+            outcome(move |app| {
+                app.recent = app.environment.store.add_recent(&path);
+                if let Some(session) = &mut app.session {
+                    (session.path, session.saved) = (Some(path), Some(Revision::of(&case)));
+                }
+                app.say("The case is saved.".into(), false);
+                then.into_iter().for_each(|action| app.act(*action));
+            })
+        });
+    }
+
+    fn export(&mut self, folder: PathBuf, replace: bool) {
+        let Some((case, options)) =
+            self.session.as_ref().map(|session| (session.case.clone(), export::Options { replace, ..session.export }))
+        else {
+            return;
+        };
+        self.start("Writing the plan", move |progress| match export::write(&case, &folder, options, progress) {
+            Err(ExportError::NotEmpty(_)) => outcome(move |app| app.prompt = Some(Prompt::Replace(folder))),
+            result => result
+                .map_err(Into::into)
+                .and_then(|()| outcome(move |app| app.say(format!("Exported to {}", folder.display()), false))),
+        });
+    }
+
+    fn use_model(&mut self, model: &Path) {
+        match self.environment.tools.set_model(model) {
+            Err(error) => self.say(error.to_string(), true),
+            Ok(role) => {
+                let step = if role == Role::Segmentation { "Segment again" } else { "Predict again" };
+                self.say(
+                    format!(
+                        "The model {} is loaded. Results that are already made change with {step}.",
+                        self.environment.tools.model_name(role)
+                    ),
+                    false,
+                );
+            }
+        }
+    }
+
+    fn answered(&mut self, question: &Question, path: PathBuf) {
+        match (question, &self.session) {
+            (Question::ModelFolder, _) => self.use_model(&path),
+            (Question::ExportFolder, Some(session)) => {
+                self.export(path.join(format!("plan-{}", session.case.code)), false)
+            }
+            (Question::OpenFile | Question::OpenFolder, _) => self.act(Action::Open(Source::Path(path))),
+            _ => {}
+        }
+    }
+
+    pub fn act(&mut self, action: Action) {
+        let (action, is_sure) = if let Action::Discarding(action) = action { (*action, true) } else { (action, false) };
+        if !is_sure
+            && matches!(action, Action::Open(_) | Action::Close | Action::Quit)
+            && self.session.as_ref().is_some_and(Session::is_unsaved)
+        {
+            self.prompt = Some(Prompt::Unsaved(Box::new(action)));
+            return;
+        }
+        match (action, &mut self.session) {
+            (Action::Ask(question), _) => self.ask(question.clone(), move |app, path| app.answered(&question, path)),
+            (Action::Open(source), _) => self.open(source),
+            (Action::Close, _) => (self.session, self.job, self.message) = (None, None, None),
+            (Action::Quit, _) => {
+                self.may_close = true;
+                self.context.send_viewport_cmd(egui::ViewportCommand::Close);
+            }
+            (Action::Save { ask, then }, Some(session)) => {
+                match (session.path.clone().filter(|_| !ask), format!("case-{}.{EXTENSION}", session.case.code)) {
+                    (Some(path), _) => self.save(path, then),
+                    (None, name) => self.ask(Question::SaveCase(name), |app, path| app.save(path, then)),
+                }
+            }
+            (Action::Segment, Some(session)) if !session.case.head.is_mask => {
+                self.update("Finding bone", |case, tools, progress| {
+                    case.run_network(tools, progress)?;
+                    case.update_skull(tools, progress).map(drop)
+                })
+            }
+            (Action::Design, Some(session)) => {
+                // With nothing out of date, the user wants the prediction afresh, as after a change of model.
+                if session.case.parts().is_some() {
+                    self.update("Finding the defect", |case, tools, progress| {
+                        case.forget(Role::Completion);
+                        case.update_parts(tools, progress).map(drop)
+                    });
+                } else {
+                    self.update("Finding the defect", |case, tools, progress| {
+                        case.update_parts(tools, progress).map(drop)
+                    });
+                }
+            }
+            (Action::Export { folder, replace }, _) => self.export(folder, replace),
+            (Action::Cancel, _) if self.job.is_some() => self.job = None,
+            (Action::Cancel, Some(session)) => session.pen.pick(Tool::Navigate),
+            (Action::Undo, Some(session)) => session.change(Case::undo),
+            (Action::Redo, Some(session)) => session.change(Case::redo),
+            (Action::Pick(tool), Some(session)) if tool.is_available(&session.case) => session.pen.pick(tool),
+            (Action::UseModel(model), _) => self.use_model(&model),
+            (Action::UseDevice(device), _) => self.environment.tools.set_device(device),
+            (Action::DropAutosave(path), _) => {
+                self.autosave.orphans.retain(|other| *other != path || std::fs::remove_file(other).is_err())
+            }
+            (Action::ShowShortcuts, _) => self.prompt = Some(Prompt::Shortcuts),
+            _ => {}
+        }
+    }
+
+    /// Takes in what jobs have finished.
+    pub(super) fn collect(&mut self) {
+        for result in [Job::finished(&mut self.job), Job::finished(&mut self.asking)].into_iter().flatten() {
+            match result {
+                Ok(outcome) => outcome(self),
+                Err(error) => self.say(error.to_string(), true),
+            }
+        }
+    }
+
+    /// Starts the updates that need no network, and so follow each edit unasked; and keeps the autosave current.
+    pub(super) fn keep_up(&mut self) {
+        let Some(session) = &self.session else { return self.autosave.clear(&self.context) };
+        let case = &session.case;
+        self.job.take_if(|job| job.follows.as_ref().is_some_and(|plan| plan != case.plan()));
+        if self.job.is_none() && session.attempted.as_ref() != Some(case.plan()) && session.draft == *case.plan() {
+            if case.skull().is_none() && (case.head.is_mask || case.results.maps.is_some()) {
+                return self.update("Updating the skull", |case, tools, progress| {
+                    case.update_skull(tools, progress).map(drop)
+                });
+            } else if case.prediction().is_some() && case.parts().is_none() {
+                let plan = case.plan().clone();
+                self.update("Designing the implant", |case, tools, progress| {
+                    case.update_parts(tools, progress).map(drop)
+                });
+                return self.job.iter_mut().for_each(|job| job.follows = Some(plan.clone()));
+            }
+        }
+        if !session.is_unsaved() {
+            self.autosave.clear(&self.context);
+        } else if let Err(error) = self.autosave.keep(case, &self.context) {
+            self.say(format!("Unsaved work is not being kept, so save the case. {error}"), true);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The window: a thin user of the case. Panels and views only draw and return [`Action`]s; `actions` carries them out.
+
+mod actions;
+mod assets;
+mod autosave;
+mod dialogs;
+mod job;
+mod launch;
+mod panels;
+mod session;
+mod store;
+mod theme;
+mod tools;
+mod views;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use eframe::egui;
+
+use crate::case::Tools;
+use crate::io::{Catalogue, ReadOptions};
+pub use actions::{Action, Source};
+use autosave::Autosave;
+pub use dialogs::{Chooser, Question};
+use job::Job;
+pub use launch::run;
+pub use session::Session;
+pub use store::Store;
+use views::Graphics;
+
+/// What the window needs from the machine. Tests give it their own.
+pub struct Environment {
+    pub tools: Tools,
+    pub reading: ReadOptions,
+    pub store: Store,
+    pub chooser: Chooser,
+}
+
+/// A folder with several series, from which the user picks one.
+struct SeriesChoice {
+    catalogue: Arc<Catalogue>,
+    thumbnails: Vec<Option<egui::TextureHandle>>,
+    /// None until the user picks, where there are several patients.
+    chosen: Option<usize>,
+}
+
+/// A question that must be answered before anything else.
+enum Prompt {
+    Unsaved(Box<Action>),
+    Replace(PathBuf),
+    Orientation { source: Source, letters: String },
+    Series(SeriesChoice),
+    Shortcuts,
+}
+
+pub struct Message {
+    pub text: String,
+    pub is_error: bool,
+}
+
+pub struct App {
+    environment: Environment,
+    context: egui::Context,
+    graphics: Graphics,
+    session: Option<Session>,
+    /// Starting a job drops the one before, which cancels it and discards whatever it makes.
+    job: Option<Job>,
+    /// A file dialog that is open.
+    asking: Option<Job>,
+    prompt: Option<Prompt>,
+    message: Option<Message>,
+    autosave: Autosave,
+    recent: Vec<PathBuf>,
+    may_close: bool,
+}
+
+impl App {
+    pub fn new(creation: &eframe::CreationContext, environment: Environment) -> anyhow::Result<Self> {
+        let state =
+            creation.wgpu_render_state.clone().ok_or_else(|| anyhow::anyhow!("The window has no graphics device."))?;
+        theme::apply(&creation.egui_ctx);
+        Ok(Self {
+            autosave: Autosave::new(&environment.store),
+            recent: environment.store.recent(),
+            environment,
+            context: creation.egui_ctx.clone(),
+            graphics: Graphics::new(state),
+            session: None,
+            job: None,
+            asking: None,
+            prompt: None,
+            message: None,
+            may_close: false,
+        })
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        self.session.as_ref()
+    }
+
+    pub fn message(&self) -> Option<&Message> {
+        self.message.as_ref()
+    }
+
+    /// Whether a job, a dialog or an autosave is under way.
+    pub fn is_busy(&self) -> bool {
+        self.job.is_some() || self.asking.is_some() || self.autosave.is_writing()
+    }
+
+    /// What the keyboard, a dropped file and the window's close button ask for.
+    fn requests(&mut self) -> Vec<Action> {
+        let dropped = self.context.input(|input| input.raw.dropped_files.first().map(|file| file.path().to_owned()));
+        let mut actions = Vec::from_iter(dropped.map(|path| Action::Open(Source::Path(path))));
+        if self.context.input(|input| input.viewport().close_requested()) && !self.may_close {
+            self.context.send_viewport_cmd(egui::ViewportCommand::CancelClose);
+            actions.push(Action::Quit);
+        }
+        if self.prompt.is_none() && !self.context.egui_wants_keyboard_input() {
+            actions.extend(panels::shortcuts::pressed(&self.context));
+        }
+        actions
+    }
+}
+
+impl eframe::App for App {
+    fn logic(&mut self, _: &egui::Context, _: &mut eframe::Frame) {
+        self.collect();
+        self.requests().into_iter().for_each(|action| self.act(action));
+    }
+
+    fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
+        let mut actions = Vec::new();
+        panels::show(self, ui, &mut actions);
+        if let Some(session) = self.session.as_mut().filter(|_| !ui.input(|input| input.pointer.any_down())) {
+            session.commit_draft();
+        }
+        if !actions.is_empty() {
+            ui.ctx().request_repaint();
+        }
+        actions.into_iter().for_each(|action| self.act(action));
+        self.keep_up();
+        // A few frames on screen show that this graphics back end works.
+        if ui.ctx().cumulative_frame_nr() == 2 {
+            self.environment.store.started();
+        }
+    }
+
+    fn on_exit(&mut self) {
+        if self.may_close {
+            self.autosave.remove();
+        }
+    }
+}

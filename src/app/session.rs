@@ -1,0 +1,113 @@
+//! An open case, and how it is being looked at.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::assets::Assets;
+use super::tools::Pen;
+use super::views::Viewing;
+use crate::case::{Case, Plan, Results};
+use crate::export;
+use crate::implant::Implant;
+
+/// Tells whether a case has changed since it was saved.
+#[derive(Clone)]
+pub struct Revision(Plan, Results);
+
+impl Revision {
+    pub fn of(case: &Case) -> Self {
+        Self(case.plan().clone(), case.results.clone())
+    }
+
+    pub fn is(&self, case: &Case) -> bool {
+        fn same<T>(a: &Option<Arc<T>>, b: &Option<Arc<T>>) -> bool {
+            a.as_ref().map(Arc::as_ptr) == b.as_ref().map(Arc::as_ptr)
+        }
+        // A mask's skull takes no work from the user.
+        self.0 == *case.plan() && same(&self.1.maps, &case.results.maps) && same(&self.1.parts, &case.results.parts)
+    }
+}
+
+pub struct Session {
+    pub case: Case,
+    pub(super) assets: Assets,
+    /// The plan as the controls show it. A drag changes it many times, and makes one step to undo when it ends.
+    pub(super) draft: Plan,
+    pub(super) path: Option<PathBuf>,
+    pub(super) saved: Option<Revision>,
+    /// The plan whose update failed or was cancelled, so that it is not tried again unasked.
+    pub(super) attempted: Option<Plan>,
+    pub(super) viewing: Viewing,
+    pub(super) pen: Pen,
+    pub(super) export: export::Options,
+    /// The defect that the checks and the sections are about.
+    pub(super) selected: usize,
+}
+
+impl Session {
+    pub(super) fn new(case: Case, assets: Assets, path: Option<PathBuf>) -> Self {
+        let (draft, saved, viewing) = (case.plan().clone(), Some(Revision::of(&case)), Viewing::new(&case.head));
+        let mut session = Self {
+            case,
+            assets,
+            draft,
+            path,
+            saved,
+            attempted: None,
+            viewing,
+            pen: Pen::default(),
+            export: Default::default(),
+            selected: 0,
+        };
+        session.face_defect();
+        session
+    }
+
+    pub fn is_unsaved(&self) -> bool {
+        self.saved.as_ref().is_none_or(|saved| !saved.is(&self.case))
+    }
+
+    /// Where a point of the patient lies on the screen in a slice view (0 to 2) or the 3D view (3).
+    pub fn on_screen(&self, view: usize, point: crate::volume::Point) -> Option<eframe::egui::Pos2> {
+        self.viewing.on_screen(view, point)
+    }
+
+    pub(super) fn commit_draft(&mut self) {
+        if self.draft != *self.case.plan() {
+            self.case.edit(|plan| plan.clone_from(&self.draft));
+        }
+    }
+
+    /// Changes the case's plan by other means than the controls.
+    pub(super) fn change(&mut self, change: impl FnOnce(&mut Case)) {
+        self.commit_draft();
+        change(&mut self.case);
+        self.draft = self.case.plan().clone();
+    }
+
+    /// The selected part as it was last designed, which may be out of date.
+    pub(super) fn implant(&self) -> Option<&Arc<Implant>> {
+        self.case.results.parts.as_ref()?.implants.get(self.selected)?.as_ref()
+    }
+
+    pub(super) fn face_defect(&mut self) {
+        let defect = self.case.results.defects.as_ref().and_then(|defects| defects.found.get(self.selected));
+        if let Some(centre) = defect.map(|defect| defect.centre) {
+            self.viewing.face(
+                centre,
+                self.implant().map_or(centre - self.case.head.centre, |implant| implant.removal),
+                self.case.head.centre,
+            );
+        }
+    }
+
+    pub(super) fn adopt(&mut self, results: Results, assets: Assets) {
+        let count = |results: &Results| results.defects.as_ref().map(|defects| defects.found.len());
+        let is_new = count(&results) != count(&self.case.results);
+        (self.case.results, self.assets) = (results, assets);
+        if is_new {
+            self.selected = 0;
+            self.face_defect();
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! What a click or a drag on the patient does, in any view.
+
+use std::sync::Arc;
+
+use super::Session;
+use super::theme::Icon;
+use crate::case::Case;
+use crate::implant::Edit;
+use crate::segment::{Label, Scribble};
+use crate::volume::Point;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Tool {
+    #[default]
+    Navigate,
+    Contrast,
+    Ruler,
+    Bone,
+    NotBone,
+    Eraser,
+    KeepPiece,
+    RemovePiece,
+    AddHole,
+    RemoveHole,
+    Tab,
+    Contour,
+    Trim,
+}
+
+impl Tool {
+    pub const VIEWING: [Self; 3] = [Self::Navigate, Self::Contrast, Self::Ruler];
+    pub const CORRECTING: [Self; 5] = [Self::Bone, Self::NotBone, Self::Eraser, Self::KeepPiece, Self::RemovePiece];
+    pub const SHAPING: [Self; 5] = [Self::AddHole, Self::RemoveHole, Self::Tab, Self::Contour, Self::Trim];
+
+    /// Its icon, its label, and how it is used.
+    pub fn description(self) -> (Icon, &'static str, &'static str) {
+        match self {
+            Self::Navigate => {
+                (Icon::CROSSHAIR, "Navigate", "Click to move the slices there. Drag to turn the 3D view.")
+            }
+            Self::Contrast => {
+                (Icon::CONTRAST, "Window/level", "Drag on a slice: across for the window, up and down for the level.")
+            }
+            Self::Ruler => (Icon::RULER, "Ruler", "Drag between two points to measure."),
+            Self::Bone => (Icon::BRUSH, "Bone", "Paint over bone that was missed. The stroke spreads in 3D."),
+            Self::NotBone => (
+                Icon::NO_BRUSH,
+                "Not bone",
+                "Paint inside an object that is not bone. The stroke spreads to its edges.",
+            ),
+            Self::Eraser => (Icon::ERASER, "Eraser", "Paint over strokes to take them back."),
+            Self::KeepPiece => {
+                (Icon::TICK, "Keep piece", "Click a loose piece, shown in orange, to make it part of the skull.")
+            }
+            Self::RemovePiece => (
+                Icon::CROSS,
+                "Remove piece",
+                "Click a piece that is not joined to the skull, such as the jaw, to take it out.",
+            ),
+            Self::AddHole => (Icon::PLUS, "Add hole", "Click the implant to make a hole there."),
+            Self::RemoveHole => (Icon::MINUS, "Remove hole", "Click beside a hole to close it."),
+            Self::Tab => (Icon::TAB, "Tab", "Click the rim to add a fixation tab that lies on the bone."),
+            Self::Contour => {
+                (Icon::CONTOUR, "Contour", "Drag a point of the implant up to raise the surface, or down to lower it.")
+            }
+            Self::Trim => (Icon::TRIM, "Trim", "Click near the edge to draw the outline back."),
+        }
+    }
+
+    pub fn is_available(self, case: &Case) -> bool {
+        match self {
+            _ if Self::CORRECTING.contains(&self) => case.results.maps.is_some(),
+            _ if Self::SHAPING.contains(&self) => case.defects().is_some_and(|defects| !defects.found.is_empty()),
+            _ => true,
+        }
+    }
+
+    /// For the brushes: the label that they paint.
+    pub fn paints(self) -> Option<Option<Label>> {
+        match self {
+            Self::Bone => Some(Some(Label::Bone)),
+            Self::NotBone => Some(Some(Label::NotBone)),
+            Self::Eraser => Some(None),
+            _ => None,
+        }
+    }
+
+    pub fn is_dragged(self) -> bool {
+        self.paints().is_some() || matches!(self, Self::Ruler | Self::Contour)
+    }
+}
+
+/// The tool in hand, and the drag that is under way with it.
+pub struct Pen {
+    pub tool: Tool,
+    pub brush_mm: f32,
+    pub contour_mm: f32,
+    pub trim_mm: f32,
+    pub path: Vec<Point>,
+    /// How far a contour drag has raised its point.
+    pub rise_mm: f32,
+    pub ruler: Option<[Point; 2]>,
+}
+
+impl Default for Pen {
+    fn default() -> Self {
+        Self {
+            tool: Tool::default(),
+            brush_mm: 3.0,
+            contour_mm: 50.0,
+            trim_mm: 12.0,
+            path: Vec::new(),
+            rise_mm: 0.0,
+            ruler: None,
+        }
+    }
+}
+
+impl Pen {
+    pub fn pick(&mut self, tool: Tool) {
+        (self.tool, self.path, self.ruler) = (tool, Vec::new(), None);
+    }
+
+    /// The width of what the tool touches.
+    pub fn diameter_mm(&mut self) -> Option<(&mut f32, std::ops::RangeInclusive<f32>)> {
+        match self.tool {
+            Tool::Contour => Some((&mut self.contour_mm, 10.0..=160.0)),
+            Tool::Trim => Some((&mut self.trim_mm, 2.0..=80.0)),
+            tool => tool.paints().map(|_| (&mut self.brush_mm, 1.5..=30.0)),
+        }
+    }
+}
+
+impl Session {
+    /// The voxels of the piece at a point, among the loose ones or those of the skull.
+    fn piece(&self, at: Point, label: Label) -> Result<Scribble, &'static str> {
+        let segmentation = &self.case.results.skull.as_ref().ok_or("Segment the scan first.")?.segmentation;
+        let grid = segmentation.skull.field.grid;
+        let pieces = if label == Label::Bone { segmentation.loose.clone() } else { segmentation.skull.field.pieces() };
+        let mut near: Vec<_> = grid.region_around([at], 1.5).voxels().collect();
+        near.sort_by(|&a, &b| (grid.position(a) - at).norm().total_cmp(&(grid.position(b) - at).norm()));
+        match (near.iter().find_map(|&voxel| pieces.iter().position(|piece| piece.contains(voxel))), label) {
+            (None, Label::Bone) => Err("There is no loose piece there."),
+            (None, Label::NotBone) => Err("There is no bone there."),
+            (Some(0), Label::NotBone) => Err("That is joined to the skull: part it first with the Not bone brush."),
+            (Some(place), _) => Ok(Scribble::Voxels {
+                indices: pieces[place].voxels().map(|voxel| grid.index(voxel) as u32).collect(),
+                label,
+            }),
+        }
+    }
+
+    /// Ends a click or a drag along the pen's path.
+    pub(super) fn lift_pen(&mut self) -> Result<(), &'static str> {
+        let (path, rise_mm, pen) =
+            (std::mem::take(&mut self.pen.path), std::mem::take(&mut self.pen.rise_mm), &self.pen);
+        let Some(&at) = path.first() else { return Ok(()) };
+        let scribble = match pen.tool {
+            Tool::KeepPiece => Some(self.piece(at, Label::Bone)?),
+            Tool::RemovePiece => Some(self.piece(at, Label::NotBone)?),
+            tool => tool.paints().map(|label| Scribble::Stroke { path, radius_mm: pen.brush_mm / 2.0, label }),
+        };
+        let edit = match pen.tool {
+            Tool::AddHole => Some(Edit::AddHole(at)),
+            Tool::RemoveHole => Some(Edit::RemoveHole(at)),
+            Tool::Tab => Some(Edit::Tab(at)),
+            Tool::Trim => Some(Edit::Trim { at, radius_mm: pen.trim_mm / 2.0 }),
+            Tool::Contour => {
+                (rise_mm.abs() > 0.05).then_some(Edit::Raise { at, mm: rise_mm, radius_mm: pen.contour_mm / 2.0 })
+            }
+            _ => None,
+        };
+        let near_a_part = || {
+            self.assets
+                .parts
+                .iter()
+                .flat_map(|parts| &parts.1)
+                .flatten()
+                .flat_map(|shape| &shape.mesh.vertices)
+                .any(|vertex| (vertex - at).norm() < 12.0)
+        };
+        if edit.is_some() && !near_a_part() {
+            return Err("Click on the implant, or beside it.");
+        }
+        self.change(|case| {
+            case.edit(|plan| {
+                plan.corrections.scribbles.extend(scribble.map(Arc::new));
+                plan.edits.extend(edit);
+            });
+        });
+        Ok(())
+    }
+}

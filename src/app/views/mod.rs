@@ -1,0 +1,194 @@
+//! Three linked slice views and a 3D view. Each is drawn to a texture when it changes, and annotated over that.
+
+mod canvas;
+mod overlay;
+mod scene;
+mod slice;
+
+use eframe::egui::{self, Rect, Sense, Ui, vec2};
+
+use super::theme::{self, Icon};
+use super::{Message, Session};
+use crate::io::Head;
+use crate::render::Camera;
+use crate::volume::{Point, Vector};
+pub use canvas::Graphics;
+use overlay::Frame;
+pub use scene::Colouring;
+
+pub const BONE_WINDOW_HU: [f32; 2] = [-500.0, 1500.0];
+pub const SOFT_WINDOW_HU: [f32; 2] = [-135.0, 215.0];
+const SCENE: usize = 3;
+const NAMES: [&str; 4] = ["Axial", "Coronal", "Sagittal", "3D"];
+
+pub struct Viewing {
+    /// In the order of [`NAMES`].
+    cameras: [Camera; 4],
+    /// Where each view was last drawn.
+    frames: [Option<Frame>; 4],
+    pub crosshair: Point,
+    pub window_hu: [f32; 2],
+    pub show_overlay: bool,
+    /// Of the skull, the implants, metal, loose pieces and the missing bone.
+    pub opacities: [f32; 5],
+    pub colouring: Colouring,
+    /// How far from the crosshair the 3D view is cut open, if it is.
+    pub cut_mm: Option<f32>,
+    cut_normal: Vector,
+    pub slide_mm: f32,
+    /// The place round the rim, from 0 to 1, whose section stands in for the sagittal view.
+    pub rim: Option<f32>,
+    rim_span_mm: f32,
+    pub hide_patient: bool,
+    enlarged: Option<usize>,
+    /// The HU under the pointer, and where that is.
+    pub probe: Option<(Point, f32)>,
+}
+
+impl Viewing {
+    pub fn new(head: &Head) -> Self {
+        // Radiological convention: from the feet, from the front, and from the patient's left.
+        let sides = [-Vector::z(), -Vector::y(), Vector::x(), Vector::new(0.45, -1.0, 0.25)];
+        Self {
+            cameras: sides.map(|side| Camera::upright(head.centre - Vector::z() * 5.0, side, 235.0)),
+            frames: [None; 4],
+            crosshair: head.centre,
+            window_hu: BONE_WINDOW_HU,
+            show_overlay: true,
+            opacities: [1.0, 1.0, 1.0, 1.0, 0.0],
+            colouring: Colouring::Plain,
+            cut_mm: None,
+            cut_normal: Vector::z(),
+            slide_mm: 0.0,
+            rim: None,
+            rim_span_mm: 45.0,
+            hide_patient: false,
+            enlarged: None,
+            probe: None,
+        }
+    }
+
+    /// Moves the slices to a place on the head, and turns the 3D view to look at it from `outward`.
+    pub fn face(&mut self, place: Point, outward: Vector, head_centre: Point) {
+        self.crosshair = place;
+        self.cameras[SCENE] = Camera::upright(head_centre.lerp(&place, 0.25), outward, 215.0);
+    }
+
+    pub fn look_from(&mut self, side: Vector) {
+        self.cameras[SCENE] = Camera::upright(self.cameras[SCENE].target, side, self.cameras[SCENE].span_mm);
+    }
+
+    pub fn towards_viewer(&self) -> Vector {
+        self.cameras[SCENE].axes()[2]
+    }
+
+    /// Cuts the 3D view open through the crosshair, along the present line of sight, and turns to see the cut.
+    pub fn cut_open(&mut self) {
+        let [right, _, towards] = self.cameras[SCENE].axes();
+        (self.cut_mm, self.cut_normal) = (Some(0.0), right);
+        self.look_from(right + towards * 0.6);
+    }
+
+    pub fn on_screen(&self, view: usize, point: Point) -> Option<egui::Pos2> {
+        Some(self.frames.get(view)?.as_ref()?.project(point))
+    }
+}
+
+fn layout(area: Rect, enlarged: Option<usize>) -> [Option<Rect>; 4] {
+    if enlarged.is_some() {
+        return std::array::from_fn(|view| (enlarged == Some(view)).then_some(area));
+    }
+    let half = (area.size() - vec2(3.0, 3.0)) / 2.0;
+    [vec2(0.0, 0.0), vec2(0.0, 1.0), vec2(1.0, 1.0), vec2(1.0, 0.0)]
+        .map(|place| Some(Rect::from_min_size(area.min + place * (half + vec2(3.0, 3.0)), half)))
+}
+
+/// Zooms with the right button or Ctrl and the wheel, and pans with the middle button or Shift, as 3D Slicer does.
+fn pan_and_zoom(ui: &Ui, response: &egui::Response, camera: &mut Camera) -> bool {
+    let (size, drag) = (overlay::glam(response.rect.size()), response.drag_delta());
+    let pans = response.dragged_by(egui::PointerButton::Middle)
+        || (response.dragged_by(egui::PointerButton::Primary) && ui.input(|input| input.modifiers.shift));
+    if pans {
+        camera.pan(overlay::glam(drag), size);
+    } else if response.dragged_by(egui::PointerButton::Secondary) {
+        camera.zoom((drag.y / 200.0).exp(), size / 2.0, size);
+    }
+    if let Some(pointer) = response.hover_pos().filter(|_| ui.input(egui::InputState::zoom_delta) != 1.0) {
+        camera.zoom(ui.input(egui::InputState::zoom_delta), overlay::glam(pointer - response.rect.min), size);
+    }
+    pans
+}
+
+/// Feeds the pointer to the pen. `under` gives the patient's point under a place on the screen.
+fn use_pen(
+    session: &mut Session,
+    response: &egui::Response,
+    frame: &Frame,
+    under: &dyn Fn(egui::Pos2) -> Option<Point>,
+) -> Result<(), &'static str> {
+    use super::tools::Tool;
+    let (primary, tool) = (egui::PointerButton::Primary, session.pen.tool);
+    let pressed_at = response
+        .ctx
+        .input(|input| input.pointer.press_origin())
+        .filter(|_| response.drag_started_by(primary) && tool.is_dragged());
+    let goes_on = response.dragged_by(primary)
+        && (pressed_at.is_some() || !session.pen.path.is_empty())
+        && response.drag_delta() != egui::Vec2::ZERO;
+    let places =
+        pressed_at.into_iter().chain(response.interact_pointer_pos().filter(|_| goes_on || response.clicked()));
+    let points: Vec<Point> = places.map_while(under).collect();
+    let pen = &mut session.pen;
+    for point in points {
+        // In 3D the pointer can slip off an edge onto what lies far behind, and a stroke must not bridge that.
+        if !tool.paints().is_some_and(|_| {
+            pen.path.last().is_some_and(|last| (point - last).dot(&frame.camera.axes()[2]).abs() > 15.0)
+        }) {
+            pen.path.push(point);
+        }
+    }
+    match (tool, pen.path.first().zip(pen.path.last())) {
+        (Tool::Ruler, Some((&from, &to))) => pen.ruler = Some([from, to]),
+        (Tool::Contour, Some(_)) => pen.rise_mm = (pen.rise_mm - response.drag_delta().y / 30.0).clamp(-10.0, 10.0),
+        (Tool::Navigate | Tool::Contrast, Some((&at, _))) => session.viewing.crosshair = at,
+        _ => {}
+    }
+    if response.clicked() || response.drag_stopped() { session.lift_pen() } else { Ok(()) }
+}
+
+pub fn show(ui: &mut Ui, session: &mut Session, graphics: &mut Graphics, message: &mut Option<Message>) {
+    (session.viewing.probe, session.viewing.frames) = (None, [None; 4]);
+    for (view, rect) in layout(ui.max_rect(), session.viewing.enlarged).into_iter().enumerate() {
+        let Some(rect) = rect.filter(|rect| rect.is_positive()) else { continue };
+        let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(rect).id_salt(view));
+        ui.set_clip_rect(rect);
+        let response = ui.interact(rect, ui.scope_id().with("view"), Sense::CLICK | Sense::DRAG);
+        response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Image, true, format!("{} view", NAMES[view])));
+        let (frame, used) = if view == SCENE {
+            scene::show(ui, &response, session, graphics)
+        } else {
+            slice::show(ui, &response, view, session, graphics)
+        };
+        if let Err(text) = used {
+            *message = Some(Message { text: text.into(), is_error: true });
+        }
+        frame.pen(ui, &mut session.pen, response.hover_pos());
+        frame.scale_bar(ui);
+        session.viewing.frames[view] = Some(frame);
+
+        let corner = Rect::from_min_size(rect.right_top() + vec2(-26.0, 4.0), vec2(22.0, 22.0));
+        let enlarge = ui
+            .interact(corner, ui.scope_id().with("enlarge"), Sense::click())
+            .on_hover_text("Fill the window with this view, or go back to all four");
+        enlarge.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Button, true, format!("Enlarge {}", NAMES[view])));
+        Icon::EXPAND.paint(
+            ui.painter(),
+            corner.shrink(5.0),
+            if enlarge.hovered() { theme::TEXT } else { theme::QUIET },
+        );
+        if enlarge.clicked() {
+            session.viewing.enlarged = session.viewing.enlarged.xor(Some(view));
+            ui.ctx().request_repaint();
+        }
+    }
+}

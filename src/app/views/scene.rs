@@ -1,0 +1,151 @@
+//! The 3D view.
+
+use eframe::egui::{self, Align2, Response, Stroke, Ui, vec2};
+
+use super::canvas::{Content, Graphics};
+use super::overlay::{self, Frame};
+use super::{SCENE, pan_and_zoom, use_pen};
+use crate::app::{Session, theme};
+use crate::render::{BONE_COLOUR, ColourMap, IMPLANT_COLOUR, Shape, Surface};
+use crate::volume::{Point, Vector};
+
+const STALE_COLOUR: [f32; 3] = [0.5, 0.55, 0.6];
+
+/// What the implant's colour shows. Those after the first are in the order of its shape's lists of values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Colouring {
+    Plain,
+    Thickness,
+    Gap,
+    Uncertainty,
+    Mirror,
+}
+
+impl Colouring {
+    pub const ALL: [Self; 5] = [Self::Plain, Self::Thickness, Self::Gap, Self::Uncertainty, Self::Mirror];
+
+    pub fn name(self) -> &'static str {
+        ["Plain", "Thickness", "Gap to bone", "Uncertainty", "Above the mirrored side"][self as usize]
+    }
+
+    fn map(self, thickness_mm: f32) -> Option<ColourMap> {
+        const RISING: [[f32; 3]; 5] =
+            [[0.3, 0.1, 0.45], [0.23, 0.35, 0.6], [0.13, 0.6, 0.58], [0.42, 0.8, 0.36], [0.98, 0.9, 0.2]];
+        const SIGNED: [[f32; 3]; 5] =
+            [[0.15, 0.35, 0.8], [0.55, 0.7, 0.95], [0.95, 0.95, 0.95], [0.95, 0.6, 0.45], [0.8, 0.15, 0.15]];
+        let (range, colours) = match self {
+            Self::Plain => return None,
+            Self::Thickness => ([0.0, (1.3 * thickness_mm / 2.0).ceil().max(1.0) * 2.0], RISING),
+            Self::Gap | Self::Uncertainty => ([0.0, 2.0], RISING),
+            Self::Mirror => ([-4.0, 4.0], SIGNED),
+        };
+        Some(ColourMap { list: self as usize - 1, range, colours })
+    }
+}
+
+fn surfaces(session: &Session, map: Option<ColourMap>) -> Vec<Surface> {
+    let (assets, viewing, current) = (&session.assets, &session.viewing, session.case.parts().is_some());
+    let cut = viewing.cut_mm.map(|mm| (viewing.crosshair + viewing.cut_normal * mm, viewing.cut_normal));
+    let plain = |shape: &Shape, colour, opacity| Surface {
+        shape: shape.clone(),
+        colour,
+        opacity,
+        offset: Vector::zeros(),
+        map: None,
+        cut,
+    };
+    let [bone, implant, metal, loose, missing] = viewing.opacities;
+    let mut surfaces = Vec::new();
+    if let Some((parts, shapes)) = &assets.parts {
+        for (part, shape) in parts.implants.iter().flatten().zip(shapes.iter().flatten()) {
+            let surface = plain(shape, if current { IMPLANT_COLOUR } else { STALE_COLOUR }, implant);
+            surfaces.push(Surface { offset: part.removal * viewing.slide_mm, map: map.filter(|_| current), ..surface });
+        }
+    }
+    surfaces.extend(
+        assets.missing.iter().flat_map(|missing| &missing.1).map(|shape| plain(shape, [0.9, 0.5, 0.6], missing)),
+    );
+    surfaces.extend(assets.metal.iter().map(|shape| plain(shape, [0.75, 0.5, 1.0], metal)));
+    if let Some(skull) = &assets.skull {
+        surfaces.extend(skull.loose.iter().map(|shape| plain(shape, [0.95, 0.55, 0.2], loose)));
+        surfaces.extend(skull.bone.iter().map(|shape| plain(shape, BONE_COLOUR, bone)));
+    }
+    surfaces
+}
+
+/// The nearest visible point under a place on the screen, where it lies when its part is seated.
+fn pick(surfaces: &[Surface], frame: &Frame, place: egui::Pos2) -> Option<Point> {
+    let (through, towards) = (frame.unproject(place), frame.camera.axes()[2]);
+    let hits = surfaces.iter().filter(|surface| surface.opacity > 0.3).flat_map(|surface| {
+        let visible =
+            move |mm: &f32| surface.cut.is_none_or(|(at, normal)| (through + towards * *mm - at).dot(&normal) <= 0.0);
+        surface
+            .shape
+            .mesh
+            .crossings(through - surface.offset, towards)
+            .into_iter()
+            .filter(visible)
+            .map(|mm| (mm, surface.offset))
+    });
+    hits.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(mm, offset)| through + towards * mm - offset)
+}
+
+pub fn show(
+    ui: &Ui,
+    response: &Response,
+    session: &mut Session,
+    graphics: &mut Graphics,
+) -> (Frame, Result<(), &'static str>) {
+    let map = session.implant().and_then(|implant| session.viewing.colouring.map(implant.measures.thickness_mm));
+    let (surfaces, mut camera) = (surfaces(session, map), session.viewing.cameras[SCENE]);
+    let pans = pan_and_zoom(ui, response, &mut camera);
+    if let Some(pointer) = response.hover_pos() {
+        let wheel = ui.input(|input| input.smooth_scroll_delta.y);
+        if wheel != 0.0 {
+            camera.zoom(
+                (wheel / 300.0).exp(),
+                overlay::glam(pointer - response.rect.min),
+                overlay::glam(response.rect.size()),
+            );
+        }
+    }
+    let before = Frame { camera, rect: response.rect };
+    let used =
+        if pans { Ok(()) } else { use_pen(session, response, &before, &|place| pick(&surfaces, &before, place)) };
+    // A drag that did not begin with a tool on a surface turns the view.
+    if response.dragged_by(egui::PointerButton::Primary) && !pans && session.pen.path.is_empty() {
+        camera.orbit(overlay::glam(response.drag_delta()) / 150.0);
+    }
+    if response.clicked() {
+        ui.ctx().request_repaint();
+    }
+    session.viewing.cameras[SCENE] = camera;
+
+    let (frame, is_empty) = (Frame { camera, rect: response.rect }, surfaces.is_empty());
+    graphics.paint(ui, SCENE, frame.rect, Content::Scene(camera, surfaces));
+    frame.title(ui, "3D");
+    frame.orientation_marker(ui);
+    if is_empty {
+        overlay::label(
+            ui,
+            frame.rect.center(),
+            Align2::CENTER_CENTER,
+            "The skull appears here after Segment",
+            theme::QUIET,
+        );
+    } else if session.assets.parts.is_some() && session.case.parts().is_none() {
+        overlay::label(
+            ui,
+            frame.rect.center_top() + vec2(0.0, 6.0),
+            Align2::CENTER_TOP,
+            "The implant is out of date",
+            theme::WARNING,
+        );
+    } else if let Some(map) = map {
+        frame.legend(ui, session.viewing.colouring.name(), &map);
+    }
+    if session.viewing.rim.is_some() {
+        ui.painter().circle_stroke(frame.project(session.viewing.crosshair), 5.0, Stroke::new(2.0, theme::WARNING));
+    }
+    (frame, used)
+}

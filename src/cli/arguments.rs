@@ -1,0 +1,246 @@
+//! What can be typed.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::case::Plan;
+use crate::implant::{Edit, Material, Settings, Style};
+use crate::io::{Orientation, ReadOptions};
+use crate::nn::Device;
+use crate::volume::Point;
+
+/// Plans cranial implants: from a head CT to an STL that fits.
+///
+/// With no command, opens the window. This is research software and not a certified medical device.
+#[derive(Parser)]
+#[command(version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// A scan or a saved case to open in the window
+    pub path: Option<PathBuf>,
+    /// Open the bundled demo head
+    #[arg(long, conflicts_with = "path")]
+    pub demo: bool,
+    /// What runs the networks
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub device: Device,
+    /// A bundled model or a model's folder, in place of the default of its role. May repeat
+    #[arg(long, global = true, value_name = "NAME|FOLDER")]
+    pub model: Vec<PathBuf>,
+    /// The DICOM series to read: its number in the list that `info` prints, or its UID
+    #[arg(long, global = true)]
+    series: Option<String>,
+    /// The sides towards which the file's three axes run, such as LPS or RAS, where it does not say
+    #[arg(long, global = true)]
+    orientation: Option<Orientation>,
+}
+
+impl Arguments {
+    pub fn reading(&self) -> ReadOptions {
+        ReadOptions { series: self.series.clone(), orientation: self.orientation }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List a scan's series, geometry and findings
+    Info { scan: PathBuf },
+    /// Write the volume as Calvaria sees it: HU on an orthogonal grid
+    Convert {
+        scan: PathBuf,
+        /// A .nii, .nii.gz or .nrrd file
+        #[arg(short, long)]
+        output: PathBuf,
+    },
+    /// Write the skull's mask
+    Segment {
+        scan: PathBuf,
+        /// A .nii, .nii.gz or .nrrd file
+        #[arg(short, long)]
+        output: PathBuf,
+        /// A volume on any grid, with 1 for bone and 2 for not bone
+        #[arg(long, value_name = "LABELS")]
+        scribbles: Option<PathBuf>,
+        /// The weight of the cut's smoothness [default: 1]
+        #[arg(long, allow_negative_numbers = true)]
+        lambda: Option<f32>,
+    },
+    /// Write the mask of the missing bone, which is empty where there is no defect
+    Complete {
+        skull: PathBuf,
+        /// A .nii, .nii.gz or .nrrd file
+        #[arg(short, long)]
+        output: PathBuf,
+        /// Of the erosion and dilation that clean the result [default: the model's own]
+        #[arg(long, value_name = "MM", allow_negative_numbers = true)]
+        radius: Option<f32>,
+    },
+    /// Design the implants, and write them with the skull, the masks and a report
+    Plan(Box<PlanArguments>),
+    /// Score a mask against the truth, as JSON
+    Evaluate {
+        prediction: PathBuf,
+        truth: PathBuf,
+        /// The remaining bone, for the border Dice
+        #[arg(long)]
+        skull: Option<PathBuf>,
+    },
+    /// Entry points for training and benchmarks
+    #[command(subcommand, hide = true)]
+    Probe(super::probe::Probe),
+}
+
+fn numbers<const N: usize>(text: &str) -> Result<[f32; N], String> {
+    let values: Option<Vec<f32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
+    values.and_then(|values| values.try_into().ok()).ok_or(format!("give {N} numbers, parted by commas"))
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub struct PlanArguments {
+    /// A scan, a skull mask or a saved case
+    #[arg(required_unless_present = "demo")]
+    pub input: Option<PathBuf>,
+    /// Plan the bundled demo head
+    #[arg(long, conflicts_with = "input")]
+    pub demo: bool,
+    /// A new or empty folder
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Replace an earlier plan in the folder, whole
+    #[arg(long)]
+    pub force: bool,
+    /// Make only this defect's part. Defects count from 1, largest first
+    #[arg(long, value_name = "N")]
+    pub defect: Option<std::num::NonZeroUsize>,
+    /// A volume on any grid, with 1 for bone and 2 for not bone
+    #[arg(long, value_name = "LABELS")]
+    pub scribbles: Option<PathBuf>,
+    /// Also write a two-part mould
+    #[arg(long)]
+    pub mould: bool,
+    /// Print the patient's name in the PDF
+    #[arg(long)]
+    pub name_in_pdf: bool,
+    /// Also save the case, which holds the scan and the patient's name
+    #[arg(long, value_name = "FILE")]
+    pub save_case: Option<PathBuf>,
+    #[command(flatten)]
+    pub design: Design,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Design (lengths in mm, positions in LPS)")]
+pub struct Design {
+    /// Sets every default below [default: peek]
+    #[arg(long)]
+    material: Option<Material>,
+    #[arg(long)]
+    style: Option<Style>,
+    /// Inward from the outer contour
+    #[arg(long, value_name = "MM")]
+    thickness: Option<f32>,
+    /// As thick as the bone that is replaced
+    #[arg(long, conflicts_with = "thickness")]
+    full_thickness: bool,
+    /// To the bone, across the insertion direction
+    #[arg(long, value_name = "MM")]
+    clearance: Option<f32>,
+    /// The thickness at which the part ends on a bevel
+    #[arg(long, value_name = "MM")]
+    least_edge: Option<f32>,
+    /// Of an onlay's flange
+    #[arg(long, value_name = "MM")]
+    overlap: Option<f32>,
+    #[arg(long)]
+    no_drainage_holes: bool,
+    /// No suture holes in an inlay, or screw holes in an onlay
+    #[arg(long)]
+    no_rim_holes: bool,
+    #[arg(long, value_name = "MM")]
+    hole_diameter: Option<f32>,
+    #[arg(long, value_name = "MM")]
+    hole_pitch: Option<f32>,
+    /// From the edge of the opening to the nearest holes
+    #[arg(long, value_name = "MM")]
+    hole_margin: Option<f32>,
+    /// Against temporal hollowing
+    #[arg(long, value_name = "MM")]
+    build_up: Option<f32>,
+    /// Engrave the case code, the side and an up arrow
+    #[arg(long)]
+    engrave: bool,
+    /// Of the erosion and dilation that clean the missing bone
+    #[arg(long, value_name = "MM")]
+    radius: Option<f32>,
+    /// The direction out of the head along which the part comes out
+    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    pub direction: Option<[f32; 3]>,
+    /// A fixation tab on the rim nearest this point. May repeat, as may those below
+    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    tab: Vec<[f32; 3]>,
+    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    add_hole: Vec<[f32; 3]>,
+    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    remove_hole: Vec<[f32; 3]>,
+    /// Raise the surface around a point, or lower it with a negative height
+    #[arg(long, value_name = "X,Y,Z,HEIGHT,RADIUS", value_parser = numbers::<5>, allow_hyphen_values = true)]
+    raise: Vec<[f32; 5]>,
+    /// Draw the outline back from a disc
+    #[arg(long, value_name = "X,Y,Z,RADIUS", value_parser = numbers::<4>, allow_hyphen_values = true)]
+    trim: Vec<[f32; 4]>,
+}
+
+impl Design {
+    pub fn edits(&self) -> Vec<Edit> {
+        let each =
+            |points: &[[f32; 3]], edit: fn(Point) -> Edit| points.iter().map(|&at| edit(at.into())).collect::<Vec<_>>();
+        let raises = self
+            .raise
+            .iter()
+            .map(|&[x, y, z, mm, radius_mm]| Edit::Raise { at: Point::new(x, y, z), mm, radius_mm })
+            .collect();
+        let trims =
+            self.trim.iter().map(|&[x, y, z, radius_mm]| Edit::Trim { at: Point::new(x, y, z), radius_mm }).collect();
+        [
+            raises,
+            trims,
+            each(&self.tab, Edit::Tab),
+            each(&self.remove_hole, Edit::RemoveHole),
+            each(&self.add_hole, Edit::AddHole),
+        ]
+        .concat()
+    }
+
+    /// Changes what was given, and leaves the rest of a saved case's plan as it is.
+    pub fn apply(&self, plan: &mut Plan) {
+        let settings = &mut plan.settings;
+        if let Some(material) = self.material.filter(|&material| material != settings.material) {
+            *settings = Settings::preset(material);
+        }
+        for (setting, given) in [
+            (&mut settings.thickness_mm, self.thickness),
+            (&mut settings.clearance_mm, self.clearance),
+            (&mut settings.least_edge_mm, self.least_edge),
+            (&mut settings.overlap_mm, self.overlap),
+            (&mut settings.hole_diameter_mm, self.hole_diameter),
+            (&mut settings.hole_pitch_mm, self.hole_pitch),
+            (&mut settings.hole_margin_mm, self.hole_margin),
+            (&mut settings.temporal_build_up_mm, self.build_up),
+        ] {
+            *setting = given.unwrap_or(*setting);
+        }
+        if self.thickness.is_some() && self.least_edge.is_none() {
+            settings.least_edge_mm = settings.least_edge_mm.min(settings.most_least_edge_mm());
+        }
+        settings.style = self.style.unwrap_or(settings.style);
+        settings.full_thickness = self.full_thickness || (settings.full_thickness && self.thickness.is_none());
+        settings.drainage_holes &= !self.no_drainage_holes;
+        settings.rim_holes &= !self.no_rim_holes;
+        settings.engrave |= self.engrave;
+        plan.radius_mm = self.radius.or(plan.radius_mm);
+        plan.edits.extend(self.edits());
+    }
+}

@@ -1,0 +1,279 @@
+//! Each command returns what it has to say.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail, ensure};
+
+use super::arguments::PlanArguments;
+use crate::case::{self, Case, Tools};
+use crate::export;
+use crate::implant::Edit;
+use crate::io::{self, Catalogue, Finding, Head, ReadOptions, Scan, ScanError, Voxels};
+use crate::nn::Role;
+use crate::progress::Progress;
+use crate::segment::Scribble;
+
+pub struct Context<'a> {
+    pub tools: &'a Tools,
+    pub reading: &'a ReadOptions,
+    pub progress: &'a Progress,
+}
+
+fn listed(findings: &[Finding]) -> String {
+    findings
+        .iter()
+        .map(|finding| {
+            format!("{}: {finding}\n", if finding.prevents_planning() { "Prevents planning" } else { "Finding" })
+        })
+        .collect()
+}
+
+/// An output must not destroy what it is made from.
+fn check_output(output: &Path, input: &Path) -> Result<()> {
+    io::check_volume_path(output)?;
+    ensure!(io::folder_of(output).is_dir(), "The folder {} does not exist.", io::folder_of(output).display());
+    ensure!(
+        output.canonicalize().ok().is_none_or(|output| input.canonicalize().ok() != Some(output)),
+        "{} is the input: choose another output.",
+        output.display()
+    );
+    Ok(())
+}
+
+impl Context<'_> {
+    /// The scan, and a line that names the series where there was a choice.
+    fn scan(&self, path: &Path) -> Result<(Scan, String), ScanError> {
+        if !io::is_dicom(path) {
+            return Ok((io::read(path, self.reading, self.progress)?, String::new()));
+        }
+        let catalogue = Catalogue::of(path, self.progress)?;
+        let (place, count) = (catalogue.choice(self.reading.series.as_deref())?, catalogue.series.len());
+        let series = &catalogue.series[place];
+        let said = if count > 1 {
+            format!("Read series {} of {count}: {} ({}).\n", place + 1, series.identity().description, series.summary())
+        } else {
+            String::new()
+        };
+        Ok((catalogue.read(self.reading, self.progress)?, said))
+    }
+
+    fn case(&self, path: &Path) -> Result<(Case, String)> {
+        let (case, said) = if case::is_case(path) {
+            (Case::open(path)?, String::new())
+        } else {
+            let (scan, said) = self.scan(path)?;
+            (Case::new(Head::of(&scan)?), said)
+        };
+        let findings = listed(&case.head.findings);
+        Ok((case, said + &findings))
+    }
+
+    pub fn info(&self, path: &Path) -> Result<String> {
+        let mut said = String::new();
+        let scan = if io::is_dicom(path) {
+            let catalogue = Catalogue::of(path, self.progress)?;
+            let choice = catalogue.choice(self.reading.series.as_deref());
+            for (place, series) in catalogue.series.iter().enumerate() {
+                let (who, mark) = (
+                    series.identity(),
+                    if choice.as_ref().is_ok_and(|&chosen| chosen == place) { " (chosen)" } else { "" },
+                );
+                writeln!(said, "Series {}{mark}: {} ({})", place + 1, who.description, series.summary())?;
+                writeln!(
+                    said,
+                    "  Patient {}, ID {}, date {}, UID {}",
+                    who.patient_name,
+                    who.patient_id,
+                    who.date,
+                    series.uid()
+                )?;
+            }
+            if let Err(several @ ScanError::SeveralPatients(_)) = choice {
+                return Ok(format!("{said}{several}\n"));
+            }
+            catalogue.read(self.reading, self.progress)?
+        } else {
+            io::read(path, self.reading, self.progress)?
+        };
+        let (grid, (head, findings)) = (scan.voxels.grid(), Head::assess(&scan));
+        let ([width, height, depth], [x, y, z]) = (grid.size, grid.spacing_mm());
+        writeln!(said, "Volume: {width} × {height} × {depth} voxels of {x:.3} × {y:.3} × {z:.3} mm")?;
+        writeln!(said, "First voxel: LPS ({:.2}, {:.2}, {:.2}) mm", grid.origin.x, grid.origin.y, grid.origin.z)?;
+        let axes: Vec<String> = grid
+            .directions()
+            .column_iter()
+            .map(|axis| format!("({:.3}, {:.3}, {:.3})", axis.x + 0.0, axis.y + 0.0, axis.z + 0.0))
+            .collect();
+        writeln!(said, "Axes in LPS: {}", axes.join(" "))?;
+        if let Some(head) = head {
+            writeln!(said, "Holds: {}", if head.is_mask { "a skull mask" } else { "a head CT" })?;
+        }
+        Ok(said + &listed(&findings))
+    }
+
+    pub fn convert(&self, path: &Path, output: &Path) -> Result<String> {
+        check_output(output, path)?;
+        let (scan, said) = self.scan(path)?;
+        let write = || match &scan.voxels {
+            Voxels::Whole(volume) => io::write_volume(output, volume),
+            Voxels::Real(volume) => io::write_volume(output, volume),
+        };
+        let (written, (_, findings)) = rayon::join(write, || Head::assess(&scan));
+        written?;
+        Ok(said + &listed(&findings))
+    }
+
+    fn add_scribbles(&self, case: &mut Case, path: &Path) -> Result<()> {
+        ensure!(!case.head.is_mask, "Scribbles correct the segmentation of a CT, and the input is already a mask.");
+        let scan = io::read(path, &ReadOptions { series: None, ..self.reading.clone() }, self.progress)?;
+        if let Some(finding) = scan
+            .findings
+            .iter()
+            .find(|finding| matches!(finding, Finding::NoOrientation | Finding::SidesDisagree | Finding::NoGeometry))
+        {
+            bail!("The scribbles cannot be placed. {finding}");
+        }
+        let labels =
+            scan.voxels.map(|value| [0.0, 1.0, 2.0].iter().position(|&label| label == value).unwrap_or(3) as u8);
+        ensure!(!labels.values.contains(&3), "{} must hold only 0, 1 for bone and 2 for not bone.", path.display());
+        let maps = case.results.maps.clone().map_or_else(|| case.run_network(self.tools, self.progress), Ok)?;
+        let scribbles = Scribble::of_labels(&labels, maps.value.odds.grid);
+        let lands = scribbles
+            .iter()
+            .any(|scribble| matches!(scribble, Scribble::Voxels { indices, .. } if !indices.is_empty()));
+        ensure!(
+            lands || labels.values.iter().all(|&label| label == 0),
+            "The scribbles in {} all lie outside the head.",
+            path.display()
+        );
+        case.edit(|plan| plan.corrections.scribbles.extend(scribbles.map(Arc::new)));
+        Ok(())
+    }
+
+    pub fn segment(&self, path: &Path, output: &Path, scribbles: Option<&Path>, lambda: Option<f32>) -> Result<String> {
+        check_output(output, path)?;
+        let (mut case, said) = self.case(path)?;
+        case.edit(|plan| plan.corrections.lambda = lambda.unwrap_or(plan.corrections.lambda));
+        scribbles.map(|labels| self.add_scribbles(&mut case, labels)).transpose()?;
+        let skull = case.update_skull(self.tools, self.progress)?;
+        io::write_volume(output, &export::skull_mask(&case, &skull.segmentation.skull))?;
+        Ok(said)
+    }
+
+    pub fn complete(&self, path: &Path, output: &Path, radius_mm: Option<f32>) -> Result<String> {
+        check_output(output, path)?;
+        let (mut case, mut said) = self.case(path)?;
+        case.edit(|plan| plan.radius_mm = radius_mm.or(plan.radius_mm));
+        let (defects, skull) =
+            (case.update_defects(self.tools, self.progress)?, case.update_skull(self.tools, self.progress)?);
+        io::write_volume(output, &export::missing_mask(&case, &skull.segmentation.skull, &defects.found))?;
+        for (number, defect) in (1..).zip(&defects.found) {
+            writeln!(
+                said,
+                "Defect {number}: {}, {:.0} mm² open, {:.0} mm³ of bone missing.",
+                defect.side.name(),
+                defect.opening_mm2,
+                defect.volume_mm3
+            )?;
+        }
+        Ok(said + if defects.found.is_empty() { "No defect found.\n" } else { "" })
+    }
+
+    /// Applies the options that name a defect, or a place on one.
+    fn choose(&self, case: &mut Case, arguments: &PlanArguments) -> Result<()> {
+        let defects = case.update_defects(self.tools, self.progress)?;
+        if let Some(number) = arguments.defect {
+            ensure!(
+                number.get() <= defects.found.len(),
+                "There is no defect {number}: {} were found.",
+                defects.found.len()
+            );
+            case.edit(|plan| {
+                (1..)
+                    .zip(&defects.found)
+                    .for_each(|(own, defect)| plan.set_left_out(defect.centre, own != number.get()))
+            });
+        }
+        if let Some(removal) = arguments.design.direction {
+            let chosen: Vec<_> = defects
+                .found
+                .iter()
+                .map(|defect| defect.centre)
+                .filter(|&centre| !case.plan().leaves_out(centre))
+                .collect();
+            ensure!(
+                chosen.len() <= 1,
+                "There are {} defects, and --direction is for one: choose it with --defect.",
+                chosen.len()
+            );
+            case.edit(|plan| {
+                plan.edits.extend(chosen.iter().map(|&at| Edit::Direction { at, removal: removal.into() }))
+            });
+        }
+        let sites = case.sites(self.tools, self.progress)?;
+        if let Some(at) =
+            arguments.design.edits().iter().find(|edit| case::nearest_site(&sites, edit).is_none()).map(Edit::at)
+        {
+            bail!("The point ({}, {}, {}) is not near any defect.", at.x, at.y, at.z);
+        }
+        Ok(())
+    }
+
+    pub fn plan(&self, arguments: &PlanArguments) -> Result<String> {
+        let mut trial = case::Plan::default();
+        arguments.design.apply(&mut trial);
+        if !arguments.input.as_deref().is_some_and(case::is_case) {
+            trial.validate()?;
+        }
+        let replaced = export::check_folder(&arguments.output, arguments.force)?;
+        let is_input = |file: &std::path::PathBuf| {
+            file.canonicalize().ok() == arguments.input.as_ref().and_then(|input| input.canonicalize().ok())
+        };
+        ensure!(
+            !replaced.iter().any(is_input),
+            "The input is part of the plan that would be replaced: choose another folder."
+        );
+        if let Some(file) = &arguments.save_case {
+            ensure!(
+                !file.exists() || case::is_case(file),
+                "{} exists and is not a case, so it was not replaced.",
+                file.display()
+            );
+            let inside = std::path::absolute(file)?.starts_with(std::path::absolute(&arguments.output)?);
+            ensure!(
+                !inside,
+                "The case holds the patient's scan and name: save it outside the folder that goes to the manufacturer."
+            );
+        }
+        let (mut case, mut said) = arguments
+            .input
+            .as_ref()
+            .map_or_else(|| Ok((Case::new(Head::of(&io::demo()?)?), String::new())), |path| self.case(path))?;
+        // A saved case keeps its networks' answers, unless another model is asked for.
+        [Role::Completion, Role::Segmentation]
+            .into_iter()
+            .filter(|&role| self.tools.was_chosen(role))
+            .for_each(|role| case.forget(role));
+        case.edit(|plan| arguments.design.apply(plan));
+        arguments.scribbles.as_ref().map(|labels| self.add_scribbles(&mut case, labels)).transpose()?;
+        if case.parts().is_none() || arguments.defect.is_some() || arguments.design.direction.is_some() {
+            self.choose(&mut case, arguments)?;
+        }
+        let parts = case.update_parts(self.tools, self.progress)?;
+        let options =
+            export::Options { replace: arguments.force, mould: arguments.mould, name_in_pdf: arguments.name_in_pdf };
+        export::write(&case, &arguments.output, options, self.progress)?;
+        arguments.save_case.as_ref().map(|file| case.save(file)).transpose()?;
+
+        for (number, implant) in
+            (1..).zip(&parts.implants).filter_map(|(number, implant)| Some((number, implant.as_ref()?)))
+        {
+            writeln!(said, "implant-{number}.stl: {}, {}", implant.side.name(), case.plan().settings.material.name())?;
+            export::checks(implant).iter().try_for_each(|(label, value)| writeln!(said, "  {label:15} {value}"))?;
+            export::notes(&case, implant).iter().try_for_each(|note| writeln!(said, "  {note}"))?;
+        }
+        Ok(said + if parts.implants.is_empty() { "No defect found.\n" } else { "" })
+    }
+}

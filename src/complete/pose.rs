@@ -1,0 +1,192 @@
+//! Finds a skull's pose and size by fitting the mean skull to it, then sets the midplane by its own symmetry.
+//!
+//! The *atlas frame* has its origin 80 mm under the mean skull's vertex, LPS axes, and the midplane at x = 0.
+
+use nalgebra::{Affine3, Matrix3, Rotation3, SMatrix, SVector, Similarity3};
+use rayon::prelude::*;
+
+use crate::mesh;
+use crate::segment::Skull;
+use crate::volume::{Field, Grid, Point, Vector, Volume};
+
+/// The width over which the networks' inputs go from bone to none.
+pub(super) const EDGE_MM: f32 = 1.2;
+/// How far bone attracts a landmark.
+const REACH_MM: f32 = 20.0;
+/// The depth in the coarse, slightly thickened skull at which a landmark rests.
+const DEPTH_MM: f32 = 2.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Pose {
+    pub lps_from_atlas: Affine3<f32>,
+    /// The skull's size relative to the mean.
+    pub scale: f32,
+    /// From 0, where every landmark lies in bone, to 1.
+    pub misfit: f32,
+}
+
+#[derive(Clone, Copy)]
+struct Fit {
+    rotation: Rotation3<f32>,
+    centre: Point,
+    log_scales: Vector,
+    cost: f32,
+}
+
+/// Gauss-Newton normal equations under the Geman-McClure loss, which ignores what lies far off: a defect, a jaw.
+struct Normal<const N: usize> {
+    matrix: SMatrix<f32, N, N>,
+    gradient: SVector<f32, N>,
+    cost: f32,
+}
+
+impl<const N: usize> Normal<N> {
+    fn of(terms: impl ExactSizeIterator<Item = (f32, SVector<f32, N>)>, tolerance_mm: f32) -> Self {
+        let (share, mut sum) =
+            (1.0 / terms.len() as f32, Self { matrix: SMatrix::zeros(), gradient: SVector::zeros(), cost: 0.0 });
+        for (residual, slope) in terms {
+            let inlier = 1.0 / (1.0 + (residual / tolerance_mm).powi(2));
+            let weighted = slope * (share * inlier * inlier);
+            sum.matrix += weighted * slope.transpose();
+            sum.gradient += weighted * residual;
+            sum.cost += share * (1.0 - inlier);
+        }
+        sum
+    }
+
+    fn step(&self, damping: SVector<f32, N>) -> SVector<f32, N> {
+        (self.matrix + SMatrix::from_diagonal(&damping))
+            .cholesky()
+            .map_or(SVector::zeros(), |factor| -factor.solve(&self.gradient))
+    }
+}
+
+/// The distance to bone and its gradient.
+fn probe(distance: &Field) -> impl Fn(Point) -> (f32, Vector) + Sync {
+    let sample = distance.sampler(REACH_MM);
+    move |point| {
+        (
+            sample(point),
+            Vector::from_fn(|a, _| {
+                (sample(point + Vector::ith(a, 1.0)) - sample(point - Vector::ith(a, 1.0))).clamp(-2.0, 2.0) / 2.0
+            }),
+        )
+    }
+}
+
+impl Fit {
+    fn refined(mut self, landmarks: &[Point], probe: &impl Fn(Point) -> (f32, Vector), tolerances_mm: &[f32]) -> Self {
+        // Skulls differ by some 5% in proportion and 15% in size. The weights are in mm² a squared log scale.
+        let prior = Matrix3::identity() * 60.0 - Matrix3::repeat(18.0);
+        for &tolerance_mm in tolerances_mm {
+            let scales = self.log_scales.map(f32::exp);
+            let term = |landmark: &Point| {
+                let scaled = landmark.coords.component_mul(&scales);
+                let (mm, slope) = probe(self.centre + self.rotation * scaled);
+                let local = self.rotation.inverse() * slope;
+                let slopes = [scaled.cross(&local), slope, scaled.component_mul(&local)];
+                (mm + DEPTH_MM, SVector::<f32, 9>::from_fn(|i, _| slopes[i / 3][i % 3]))
+            };
+            let mut normal = Normal::of(landmarks.iter().map(term), tolerance_mm);
+            let mut block = normal.matrix.fixed_view_mut::<3, 3>(6, 6);
+            block += prior;
+            let mut rows = normal.gradient.fixed_rows_mut::<3>(6);
+            rows += prior * self.log_scales;
+            let step = normal.step(SVector::from_fn(|i, _| if i / 3 == 1 { 0.003 } else { 10.0 }));
+            self.cost = normal.cost + self.log_scales.dot(&(prior * self.log_scales)) / 60.0;
+            self.rotation *= Rotation3::new(step.fixed_rows::<3>(0).into_owned());
+            self.centre += step.fixed_rows::<3>(3);
+            self.log_scales += step.fixed_rows::<3>(6);
+        }
+        self
+    }
+
+    /// Turns and shifts the midplane until the surface's mirror image lies on the surface.
+    fn symmetric(mut self, surface: &[Point], probe: &impl Fn(Point) -> (f32, Vector)) -> Self {
+        for tolerance_mm in [4.0, 3.0, 2.0, 1.5].into_iter().flat_map(|mm| [mm; 6]) {
+            let term = |point: &Point| {
+                let own = self.rotation.inverse() * (point - self.centre);
+                let (mm, slope) = probe(self.centre + self.rotation * Vector::new(-own.x, own.y, own.z));
+                let local = self.rotation.inverse() * slope;
+                // For the plane's shift along x, and its normal's lean towards y and z.
+                (mm, 2.0 * Vector::new(local.x, -own.y * local.x - own.x * local.y, -own.z * local.x - own.x * local.z))
+            };
+            let step = Normal::of(surface.iter().map(term), tolerance_mm).step(Vector::new(0.003, 5.0, 5.0));
+            self.centre += self.rotation * Vector::x() * step.x;
+            self.rotation *= Rotation3::new(Vector::new(0.0, -step.z, step.y));
+        }
+        self
+    }
+}
+
+/// The 24 ways to lie along the axes, each also tilted both ways about each axis.
+fn starting_rotations() -> Vec<Rotation3<f32>> {
+    let sides = || (0..6).map(|side| Vector::ith(side / 2, if side % 2 == 0 { 1.0 } else { -1.0 }));
+    let square = sides().flat_map(|x| {
+        sides().filter(move |y| y.dot(&x) == 0.0).map(move |y| Rotation3::from_basis_unchecked(&[x, y, x.cross(&y)]))
+    });
+    square
+        .flat_map(|turn| sides().chain([Vector::zeros()]).map(move |axis| turn * Rotation3::new(axis * 0.55)))
+        .collect()
+}
+
+impl Pose {
+    /// `landmarks` are points in the mean skull's bone, in random order.
+    pub fn of(skull: &Skull, landmarks: &[Point]) -> Self {
+        let (field, sample) = (&skull.field, skull.field.sampler(Field::OUTSIDE_MM));
+        let grid = Grid::around(field.grid.corners(), field.grid.directions(), 2.0, 8.0);
+        // The least of several samples keeps bone that is thinner than the coarse voxels.
+        let spread =
+            [[1.0, 1.0, 1.0], [1.0, -1.0, -1.0], [-1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]].map(|d| Vector::from(d) * 0.55);
+        let distance = Volume::from_fn(grid, |point| spread.iter().map(|d| sample(point + d)).fold(f32::MAX, f32::min))
+            .redistanced(REACH_MM);
+        let probe = probe(&distance);
+
+        // The file's own orientation settles a near tie, as when only the top of the vault was scanned.
+        let ranked = |mut fits: Vec<Fit>| {
+            let cost = |fit: &Fit| fit.cost + 0.04 * (fit.rotation.angle().max(0.8) - 0.8).min(1.0);
+            fits.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+            fits
+        };
+        let start = |rotation| Fit { rotation, centre: skull.centre, log_scales: Vector::zeros(), cost: 0.0 };
+        let few = &landmarks[..landmarks.len().min(200)];
+        let rough = [16.0, 16.0, 12.0, 12.0, 9.0, 9.0, 7.0, 7.0, 6.0, 6.0, 5.0, 5.0];
+        let fits =
+            ranked(starting_rotations().into_par_iter().map(|turn| start(turn).refined(few, &probe, &rough)).collect());
+        let fine: Vec<f32> = [8.0, 6.0, 5.0].into_iter().flat_map(|mm| [mm; 10]).collect();
+        let best = ranked(fits[..8].par_iter().map(|fit| fit.refined(landmarks, &probe, &fine)).collect())[0];
+
+        let surface = mesh::extract_open(&distance).vertices;
+        let surface: Vec<Point> = surface
+            .iter()
+            .step_by(surface.len() / 6000 + 1)
+            .copied()
+            .filter(|point| (point - best.centre).norm() < 125.0)
+            .collect();
+        let best = best.symmetric(&surface, &probe);
+        let scale = best.log_scales.mean().exp().clamp(0.1, 10.0);
+        let lps_from_atlas =
+            nalgebra::convert(Similarity3::from_parts(best.centre.into(), best.rotation.into(), scale));
+        Self { lps_from_atlas, scale, misfit: best.cost }
+    }
+
+    pub fn atlas_from_lps(&self) -> Affine3<f32> {
+        self.lps_from_atlas.inverse()
+    }
+
+    /// The share of bone in each voxel of a grid in the atlas frame, from eight samples in each.
+    pub(super) fn occupancy(&self, skull: &Field, grid: Grid) -> Volume<f32> {
+        let in_skull = grid.transformed(&(skull.grid.voxel_from_lps() * self.lps_from_atlas));
+        let offsets: [Vector; 8] = std::array::from_fn(|corner| {
+            in_skull.steps * Vector::from_fn(|a, _| (corner >> a & 1) as f32 / 2.0 - 0.25)
+        });
+        let share = |at: Point| (0.5 - skull.interpolate_or(at, Field::OUTSIDE_MM) / EDGE_MM).clamp(0.0, 1.0);
+        Volume::from_voxels(grid, |voxel| {
+            offsets.iter().map(|offset| share(in_skull.position(voxel) + offset)).sum::<f32>() / 8.0
+        })
+    }
+
+    pub fn centre(&self) -> Point {
+        self.lps_from_atlas * Point::origin()
+    }
+}

@@ -1,0 +1,182 @@
+//! The surface model: a Gaussian process over direction, conditioned on the intact bone.
+//!
+//! Its covariance is a sum of terms `(φ(a) · φ(b)) × (direct(chord(a, b)) + mirrored(chord(a, b')))`, where `φ` is a stack
+//! of charts and `b'` is `b` across the midplane. The charts and both tables come from the model's file.
+
+use std::collections::HashMap;
+
+use faer::linalg::solvers::Solve;
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{Mat, Par, Side};
+use rayon::prelude::*;
+
+use super::chart::{self, Chart};
+use crate::nn::Array;
+use crate::volume::{Bits, Vector, Volume};
+
+/// Rays about 8.5 mm apart, and 3.7 mm apart near a hole and its mirror image.
+const SPARSE_RAYS: usize = 1100;
+const DENSE_RAYS: usize = 6000;
+const PREDICTED_SIZE: usize = 96;
+
+struct Term {
+    charts: Vec<Chart>,
+    /// The direct and the mirrored kernel, at even chords from zero to the sphere's diameter.
+    tables: [Vec<f32>; 2],
+}
+
+pub struct Process {
+    pub mean: Chart,
+    noise: Chart,
+    terms: Vec<Term>,
+}
+
+/// The square images in an array's last two dimensions.
+fn charts(array: &Array) -> Option<Vec<Chart>> {
+    let &[.., height, size @ (2..)] = &array.dims[..] else { return None };
+    let chart = |values: &[f32]| Volume { grid: chart::grid(size), values: values.into() };
+    (height == size && !array.values.is_empty()).then(|| array.values.chunks(size * size).map(chart).collect())
+}
+
+/// The directions in which to observe and to predict, around a set of rays through holes.
+pub struct Rays {
+    observed: Vec<Vector>,
+    /// Pixels of the predicted chart, with their directions.
+    predicted: Vec<(usize, Vector)>,
+}
+
+impl Rays {
+    /// `hole` is one where rays may not be trusted, and `measured` is NaN where they met no wall.
+    pub fn around(hole: &Chart, measured: &Chart) -> Self {
+        let both = Volume::from_voxels(hole.grid, |[x, y, z]| hole[[x, y, z]].max(hole[[chart::SIZE - 1 - x, y, z]]));
+        let [close, wanted] = [3.5, 8.0].map(|pixels| chart::blurred(both.clone(), pixels));
+        let usable = |ray: &Vector| chart::value(hole, *ray) < 1e-3 && chart::value(measured, *ray).is_finite();
+        let spiral = |count, near: bool| {
+            chart::spiral(count).filter(|ray| (chart::value(&close, *ray) > 0.025) == near).collect::<Vec<_>>()
+        };
+        let observed =
+            [spiral(SPARSE_RAYS, false), spiral(DENSE_RAYS, true)].concat().into_iter().filter(usable).collect();
+        let grid = chart::grid(PREDICTED_SIZE);
+        let near = Bits::of(&wanted.resample(grid, 0.0), |share| share > 0.015);
+        let pixels = (0..PREDICTED_SIZE).flat_map(|y| near.runs(y, 0).flatten().map(move |x| [x, y, 0]));
+        Self {
+            observed,
+            predicted: pixels.map(|pixel| (grid.index(pixel), chart::direction(grid.position(pixel)))).collect(),
+        }
+    }
+}
+
+impl Process {
+    pub fn of(arrays: &HashMap<String, Array>, quantity: &str) -> Option<Self> {
+        let array = |name: &str| arrays.get(&format!("{quantity}.{name}"));
+        let term = |index: usize| {
+            let tables = array(&format!("tables{index}")).filter(|tables| matches!(tables.dims[..], [2, (2..)]))?;
+            let (direct, mirrored) = tables.values.split_at(tables.dims[1]);
+            Some(Term { charts: charts(array(&format!("charts{index}"))?)?, tables: [direct.into(), mirrored.into()] })
+        };
+        let terms: Vec<Term> = (0..).map_while(term).collect();
+        let mean =
+            charts(array("mean")?)?.pop().filter(|mean| mean.grid.size[0] == chart::SIZE && !terms.is_empty())?;
+        Some(Self { mean, noise: charts(array("noise")?)?.pop()?, terms })
+    }
+
+    /// Each term's `φ`, a row for each ray.
+    fn features(&self, rays: &[Vector]) -> Vec<Mat<f32>> {
+        let of_term = |term: &Term| {
+            let pixels: Vec<_> = rays.iter().map(|&ray| chart::pixel(ray, term.charts[0].grid.size[0])).collect();
+            Mat::from_fn(rays.len(), term.charts.len(), |ray, index| term.charts[index].interpolate(pixels[ray]))
+        };
+        self.terms.iter().map(of_term).collect()
+    }
+
+    /// The sum of a term's kernels, given the chords as fractions of the diameter.
+    #[inline]
+    fn kernel(term: &Term, chords: [f32; 2]) -> f32 {
+        let look_up = |table: &[f32], chord: f32| {
+            let at = chord * (table.len() - 1) as f32;
+            let below = (at as i32 as usize).min(table.len() - 2);
+            table[below] + (table[below + 1] - table[below]) * (at - below as f32)
+        };
+        look_up(&term.tables[0], chords[0]) + look_up(&term.tables[1], chords[1])
+    }
+
+    /// With `lower`, only the lower triangle is computed.
+    fn covariance(&self, rows: &[Vector], columns: &[Vector], lower: bool) -> Mat<f32> {
+        let (row_features, column_features) = (self.features(rows), self.features(columns));
+        let mut covariance = Mat::zeros(rows.len(), columns.len());
+        covariance.par_col_chunks_mut(32).enumerate().for_each(|(chunk, mut block)| {
+            let first = if lower { 32 * chunk } else { 0 };
+            let chords: Vec<[f32; 2]> = columns[32 * chunk..][..block.ncols()]
+                .iter()
+                .flat_map(|&b| rows[first..].iter().map(move |&a| chords(a, b)))
+                .collect();
+            for ((term, left), right) in self.terms.iter().zip(&row_features).zip(&column_features) {
+                let mut products = Mat::zeros(rows.len() - first, block.ncols());
+                faer::linalg::matmul::matmul(
+                    &mut products,
+                    faer::Accum::Replace,
+                    left.get(first.., ..),
+                    right.subrows(32 * chunk, block.ncols()).transpose(),
+                    1.0,
+                    Par::Seq,
+                );
+                for (column, chords) in chords.chunks(rows.len() - first).enumerate() {
+                    let sums = block.as_mut().col_mut(column).iter_mut().skip(first);
+                    sums.zip(products.col_as_slice(column))
+                        .zip(chords)
+                        .for_each(|((sum, product), &chords)| *sum += product * Self::kernel(term, chords));
+                }
+            }
+        });
+        covariance
+    }
+
+    /// The posterior mean, which is the prior's far from any hole, and on request the standard deviation.
+    pub fn condition(&self, measured: &Chart, rays: &Rays, with_spread: bool) -> Option<(Chart, Option<Chart>)> {
+        let seen = Some(&rays.observed).filter(|seen| seen.len() >= 50)?;
+        let mut covariance = self.covariance(seen, seen, true);
+        seen.iter().enumerate().for_each(|(i, &ray)| covariance[(i, i)] += chart::value(&self.noise, ray));
+        let factor = covariance.llt(Side::Lower).ok()?;
+        let weights = factor.solve(Mat::from_fn(seen.len(), 1, |i, _| {
+            chart::value(measured, seen[i]) - chart::value(&self.mean, seen[i])
+        }));
+
+        let wanted: Vec<Vector> = rays.predicted.iter().map(|predicted| predicted.1).collect();
+        let across = self.covariance(seen, &wanted, false);
+        let (residuals, mut coarse) = (across.transpose() * weights, Volume::filled(chart::grid(PREDICTED_SIZE), 0.0));
+        rays.predicted.iter().enumerate().for_each(|(i, predicted)| coarse.values[predicted.0] = residuals[(i, 0)]);
+        let mean = coarse.resample(self.mean.grid, 0.0).zip(&self.mean, |residual, mean| residual + mean);
+        Some((mean, with_spread.then(|| self.spread(factor.L(), &across, rays))))
+    }
+
+    /// The spread varies slowly and costs far more than the mean, so it is computed on every other pixel.
+    fn spread(&self, factor: faer::MatRef<f32>, across: &Mat<f32>, rays: &Rays) -> Chart {
+        let grid = chart::grid(PREDICTED_SIZE);
+        let chosen: Vec<usize> =
+            (0..rays.predicted.len()).filter(|&i| grid.voxel(rays.predicted[i].0).iter().all(|n| n % 2 == 0)).collect();
+        let mut explained = Mat::from_fn(across.nrows(), chosen.len(), |row, column| across[(row, chosen[column])]);
+        solve_lower_triangular_in_place(factor, explained.as_mut(), faer::get_global_parallelism());
+        let directions: Vec<Vector> = chosen.iter().map(|&i| rays.predicted[i].1).collect();
+        let features = self.features(&directions);
+        let half =
+            crate::volume::Grid { size: [PREDICTED_SIZE / 2, PREDICTED_SIZE / 2, 1], steps: grid.steps * 2.0, ..grid };
+        let mut spread = Volume::filled(half, 0.0);
+        for (column, &ray) in directions.iter().enumerate() {
+            let prior: f32 = self
+                .terms
+                .iter()
+                .zip(&features)
+                .map(|(term, phi)| phi.row(column).squared_norm_l2() * Self::kernel(term, chords(ray, ray)))
+                .sum();
+            let variance = prior - explained.col(column).squared_norm_l2() + chart::value(&self.noise, ray);
+            spread[grid.voxel(rays.predicted[chosen[column]].0).map(|n| n / 2)] = variance.max(0.0).sqrt();
+        }
+        spread.resample(self.mean.grid, 0.0)
+    }
+}
+
+/// From `a` to `b` and to its mirror image, as fractions of the sphere's diameter.
+#[inline]
+fn chords(a: Vector, b: Vector) -> [f32; 2] {
+    [(a - b).norm() / 2.0, (a - chart::mirrored(b)).norm() / 2.0]
+}

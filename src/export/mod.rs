@@ -1,0 +1,145 @@
+//! The folder that goes to a manufacturer. It carries the case code and, unless the user asks, no patient detail.
+
+mod folder;
+mod pdf;
+mod proposal;
+mod report;
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use crate::case::{Case, Defects, SkullResult};
+use crate::complete::Defect;
+use crate::implant::{self, Fault, Implant};
+use crate::io::{self, WriteError};
+use crate::mesh::{self, Mesh};
+use crate::progress::{Cancelled, Progress};
+use crate::segment::Skull;
+use crate::volume::{Field, Grid, Volume};
+pub use folder::check_folder;
+pub use report::{checks, notes};
+
+/// How far the test-fit model reaches from the part.
+const HOST_MM: f32 = 22.0;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ExportError {
+    #[error("The design is out of date: design the implant again before exporting.")]
+    Stale,
+    #[error("Implant {0} failed a check, so nothing was written. {1}")]
+    Failed(usize, Fault),
+    #[error("{} is not empty: choose a new folder or, if it holds an earlier plan, use --force to replace that.", .0.display())]
+    NotEmpty(PathBuf),
+    #[error("{} holds {}, which is not part of a plan, so it was not replaced.", .0.display(), .1)]
+    Foreign(PathBuf, String),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Options {
+    /// Replace an earlier plan in the folder, whole.
+    pub replace: bool,
+    pub mould: bool,
+    pub name_in_pdf: bool,
+}
+
+/// A case's current results, with the parts that are to be made, numbered from 1 as their defects are.
+struct Approved<'a> {
+    case: &'a Case,
+    skull: &'a SkullResult,
+    defects: &'a Defects,
+    implants: Vec<(usize, &'a Implant)>,
+}
+
+/// The skull on the scan's grid. A ready mask keeps its own voxels.
+pub fn skull_mask(case: &Case, skull: &Skull) -> Volume<u8> {
+    if case.head.is_mask {
+        case.head.hu.map(|hu| u8::from(hu > 0)).resample_nearest(case.head.scan_grid)
+    } else {
+        skull.field.mask_on(case.head.scan_grid)
+    }
+}
+
+/// The missing bone on the scan's grid. It shares no voxel with the skull's mask.
+pub fn missing_mask(case: &Case, skull: &Skull, defects: &[Defect]) -> Volume<u8> {
+    let (head, mut mask) = (&case.head, Defect::mask_on(defects, case.head.scan_grid));
+    let (given, found) = (head.hu.sampler(-1000.0), skull.field.sampler(Field::OUTSIDE_MM));
+    mask.update(|voxel, missing| {
+        let at = || head.scan_grid.position(voxel);
+        u8::from(missing == 1 && if head.is_mask { given(at()) < 0.0 } else { found(at()) >= 0.0 })
+    });
+    mask
+}
+
+/// The bone around a part, in one piece, to try the part in.
+fn host_model(skull: &Field, implant: &Implant) -> Mesh {
+    let rim: Vec<_> = implant.rim.iter().step_by(3).map(|point| point.at).collect();
+    let around = skull.crop(skull.grid.region_around(rim.iter().copied(), HOST_MM + 3.0));
+    let coarse = Grid::around(around.grid.corners(), around.grid.directions(), 3.0, 0.0);
+    let beyond = Volume::from_fn(coarse, |point| {
+        rim.iter().map(|at| (at - point).norm_squared()).fold(1e6, f32::min).sqrt() - HOST_MM
+    });
+    let mut host = around.zip(&beyond.resample(around.grid, 1.0), f32::max);
+    host.pieces().iter().skip(1).for_each(|piece| host.remove(piece));
+    mesh::extract(&host)
+}
+
+fn create(path: PathBuf, fill: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) -> Result<(), WriteError> {
+    let written = File::create(&path)
+        .map(|file| BufWriter::with_capacity(1 << 18, file))
+        .and_then(|mut file| fill(&mut file).and_then(|()| file.flush()));
+    written.map_err(|cause| WriteError::Io { path, cause })
+}
+
+impl Approved<'_> {
+    fn write_meshes(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
+        let stl = |name: String, mesh: &Mesh| create(folder.join(name + ".stl"), |file| io::write_stl(file, mesh));
+        stl("skull".into(), self.skull.surface())?;
+        for &(number, implant) in &self.implants {
+            stl(format!("implant-{number}"), &implant.mesh)?;
+            create(folder.join(format!("implant-{number}.3mf")), |file| io::write_3mf(file, &implant.mesh))?;
+            stl(format!("host-bone-{number}"), &host_model(&self.skull.segmentation.skull.field, implant))?;
+            if options.mould {
+                ["inner", "outer"]
+                    .iter()
+                    .zip(implant::mould(&implant.blank))
+                    .try_for_each(|(half, mesh)| stl(format!("mould-{number}-{half}"), &mesh))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write_records(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
+        let skull = &self.skull.segmentation.skull;
+        io::write_volume(&folder.join("skull.nii.gz"), &skull_mask(self.case, skull))?;
+        io::write_volume(&folder.join("missing.nii.gz"), &missing_mask(self.case, skull, &self.defects.found))?;
+        create(folder.join("proposal.pdf"), |file| file.write_all(&proposal::proposal(self, options.name_in_pdf)))?;
+        create(folder.join(folder::REPORT), |file| Ok(serde_json::to_writer_pretty(file, &report::Report::of(self))?))
+    }
+}
+
+/// Writes a case's plan into a folder, whole or not at all.
+pub fn write(case: &Case, folder: &Path, options: Options, progress: &Progress) -> Result<(), ExportError> {
+    let (Some(skull), Some(defects), Some(parts)) = (case.skull(), case.defects(), case.parts()) else {
+        return Err(ExportError::Stale);
+    };
+    let implants: Vec<(usize, &Implant)> =
+        (1..).zip(&parts.implants).filter_map(|(number, implant)| Some((number, implant.as_deref()?))).collect();
+    if let Some((number, &fault)) =
+        implants.iter().find_map(|(number, implant)| Some((*number, implant.faults.first()?)))
+    {
+        return Err(ExportError::Failed(number, fault));
+    }
+    let approved = Approved { case, skull, defects, implants };
+    folder::fill(folder, options.replace, |staging| {
+        progress.report("Writing the plan", 0.0)?;
+        let (meshes, records) =
+            rayon::join(|| approved.write_meshes(staging, options), || approved.write_records(staging, options));
+        meshes.and(records)?;
+        Ok(progress.report("Writing the plan", 1.0)?)
+    })
+}

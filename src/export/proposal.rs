@@ -1,0 +1,162 @@
+//! The design proposal that a surgeon approves: pictures, rim sections, dimensions, settings and checks.
+
+use rayon::prelude::*;
+
+use super::Approved;
+use super::pdf::{self, MARGIN, POINTS_A_MM, Pages, WIDTH};
+use super::report::{NOTICE, checks, notes};
+use crate::implant::{Implant, Settings, Style};
+use crate::mesh::Mesh;
+use crate::render::{self, BONE_COLOUR, Camera, IMPLANT_COLOUR};
+use crate::volume::{Point, Vector};
+
+const PICTURE_PIXELS: usize = 520;
+const SECTIONS: usize = 8;
+/// Sections are printed at this many times life size.
+const SECTION_SCALE: f32 = 1.5;
+
+fn settings_rows(settings: &Settings) -> Vec<(&'static str, String)> {
+    let mm = |value: f32| format!("{value} mm");
+    let holes = |on: bool, text: String| if on { text } else { "none".into() };
+    vec![
+        ("Material", settings.material.name().into()),
+        (
+            "Style",
+            if settings.style == Style::Inlay {
+                "inlay".into()
+            } else {
+                format!("onlay, {} overlap", mm(settings.overlap_mm))
+            },
+        ),
+        ("Thickness", if settings.full_thickness { "that of the bone".into() } else { mm(settings.thickness_mm) }),
+        ("Least edge", mm(settings.least_edge_mm)),
+        ("Clearance", mm(settings.clearance_mm)),
+        ("Temporal build-up", mm(settings.temporal_build_up_mm)),
+        (
+            "Drainage holes",
+            holes(
+                settings.drainage_holes,
+                format!("{} wide, {} apart", mm(settings.hole_diameter_mm), mm(settings.hole_pitch_mm)),
+            ),
+        ),
+        ("Rim holes", holes(settings.rim_holes, format!("{} wide", mm(settings.hole_diameter_mm)))),
+    ]
+}
+
+/// Three pictures side by side. Returns the camera of the one that shows the part in place.
+fn pictures(pages: &mut Pages, plan: &Approved, skull_normals: &[Vector], implant: &Implant) -> Camera {
+    let (centre, normals) = (plan.defects.prediction.value.pose.centre(), implant.mesh.vertex_normals());
+    let (skull, part) =
+        ((&**plan.skull.surface(), skull_normals, BONE_COLOUR), (&implant.mesh, &normals[..], IMPLANT_COLOUR));
+    let facing = Camera::upright(centre.lerp(&implant.mesh.centre(), 0.3), implant.removal, 215.0);
+    let views = [
+        ("The defect", vec![skull], facing),
+        ("In place, along the way in", vec![skull, part], facing),
+        (
+            "From the front: the patient's right is on the left",
+            vec![skull, part],
+            Camera::upright(centre, -Vector::y(), 215.0),
+        ),
+    ];
+    let images: Vec<Vec<u8>> =
+        views.par_iter().map(|(_, meshes, camera)| render::picture(meshes, camera, PICTURE_PIXELS)).collect();
+    pages.take(WIDTH / 3.0 + 12.0);
+    for (place, (view, image)) in views.iter().zip(images).enumerate() {
+        let x = MARGIN + place as f32 * WIDTH / 3.0;
+        pages.image([x, pages.y + 12.0], WIDTH / 3.0, image);
+        pages.text([x, pages.y + 2.0], 7.5, false, view.0);
+    }
+    facing
+}
+
+/// Sections at right angles to the rim, each numbered on the picture above them.
+fn sections(pages: &mut Pages, skull: &Mesh, implant: &Implant, camera: Camera) {
+    let stations: Vec<_> =
+        (0..SECTIONS).filter_map(|index| implant.rim.get(index * implant.rim.len() / SECTIONS)).collect();
+    for (index, station) in stations.iter().enumerate() {
+        let at = camera.project(station.at + station.outward * 6.0, glam::Vec2::splat(WIDTH / 3.0));
+        pages.text(
+            [MARGIN + WIDTH / 3.0 + at.x - 2.0, pages.y + 9.5 + WIDTH / 3.0 - at.y],
+            7.0,
+            true,
+            &(index + 1).to_string(),
+        );
+    }
+    pages.heading(11.0, &format!("Rim sections at {SECTION_SCALE}:1, with the part on the left"));
+    let (width, height) = (WIDTH / 4.0, 72.0);
+    for (index, station) in stations.iter().enumerate() {
+        if index % 4 == 0 {
+            pages.take(height + 14.0);
+        }
+        let (left, bottom) = (MARGIN + (index % 4) as f32 * width, pages.y + 12.0);
+        let place = |point: Point| {
+            let offset = (point - station.at) * SECTION_SCALE * POINTS_A_MM;
+            [left + width / 2.0 + offset.dot(&station.outward), bottom + 0.75 * height + offset.dot(&station.normal)]
+        };
+        pages
+            .page
+            .save_state()
+            .set_stroke_gray(0.75)
+            .set_line_width(0.4)
+            .rect(left, bottom, width - 6.0, height)
+            .stroke();
+        pages.page.rect(left, bottom, width - 6.0, height).clip_nonzero().end_path().set_line_width(0.9);
+        for (mesh, [r, g, b]) in [(skull, [0.35, 0.3, 0.2]), (&implant.mesh, [0.0, 0.5, 0.7])] {
+            pages.page.set_stroke_rgb(r, g, b);
+            let cut = mesh.section(station.at, station.outward.cross(&station.normal));
+            for [[x0, y0], [x1, y1]] in
+                cut.into_iter().filter(|ends| (ends[0] - station.at).norm() < 25.0).map(|ends| ends.map(place))
+            {
+                pages.page.move_to(x0, y0).line_to(x1, y1).stroke();
+            }
+        }
+        pages.page.restore_state();
+        let gap = station.gap_mm.map_or("free edge".into(), |mm| format!("gap {mm:.1} mm"));
+        let step = station.step_mm.map(|mm| format!(", step {mm:+.1} mm")).unwrap_or_default();
+        pages.text([left, pages.y + 3.0], 7.5, false, &format!("{}: {gap}{step}", index + 1));
+    }
+}
+
+pub(super) fn proposal(plan: &Approved, with_name: bool) -> Vec<u8> {
+    let (case, skull_normals) = (plan.case, plan.skull.surface().vertex_normals());
+    let mut pages = Pages::new(format!("Case {}. {NOTICE}", case.code));
+    pages.heading(17.0, &format!("Design proposal, case {}", case.code));
+    if with_name {
+        let identity = &case.head.identity;
+        // A name with letters missing could be taken for another.
+        let name = if pdf::is_printable(&identity.patient_name) {
+            &identity.patient_name
+        } else {
+            "(the name is in a script that this report cannot print)"
+        };
+        pages.paragraph(&format!("Patient: {name}, ID {}, scanned {}", identity.patient_id, identity.date));
+    }
+    if plan.implants.is_empty() {
+        pages.paragraph(if plan.defects.found.is_empty() { "No defect was found." } else { "No implant was chosen." });
+    }
+    for (place, &(number, implant)) in plan.implants.iter().enumerate() {
+        if place > 0 {
+            pages.turn();
+        }
+        pages.heading(13.0, &format!("Implant {number}: {}", implant.side.name()));
+        let camera = pictures(&mut pages, plan, &skull_normals, implant);
+        sections(&mut pages, plan.skull.surface(), implant, camera);
+        pages.heading(11.0, "Checks");
+        pages.paragraph("Passed: one closed, manifold, outward body without self-intersection; no overlap with bone; free to slide in.");
+        pages.table(&checks(implant));
+        notes(case, implant).iter().for_each(|note| pages.paragraph(note));
+    }
+    pages.heading(11.0, "Settings");
+    pages.table(&settings_rows(&case.plan().settings));
+    pages.heading(11.0, "Scan and models");
+    let [x, y, z] = case.head.scan_grid.spacing_mm();
+    pages.paragraph(&format!(
+        "Planned on {} with voxels of {x:.2} × {y:.2} × {z:.2} mm.",
+        if case.head.is_mask { "a skull mask" } else { "a CT" }
+    ));
+    case.head.findings.iter().for_each(|finding| pages.paragraph(&finding.to_string()));
+    let models: Vec<String> =
+        plan.models().iter().map(|model| format!("{} version {}", model.name, model.version)).collect();
+    pages.paragraph(&format!("Calvaria {}, with the models {}.", env!("CARGO_PKG_VERSION"), models.join(" and ")));
+    pages.finish()
+}

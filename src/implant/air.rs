@@ -1,0 +1,66 @@
+//! Air cells beside a part. An open sinus changes the operation.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::site::Site;
+use crate::mesh::Tree;
+use crate::volume::{Field, Point, Vector, Volume};
+
+const AIR_HU: i16 = -400;
+const NEAR_MM: f32 = 3.0;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AirCell {
+    pub name: String,
+    #[serde(rename = "position_lps")]
+    pub at: Point,
+    pub distance_mm: f32,
+}
+
+/// The voxels of air around a part that lie within the wall of the skull, not outside a sunken scalp.
+pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> Vec<Point> {
+    let bone = skull.sampler(Field::OUTSIDE_MM);
+    let directions: Vec<Vector> = (0..27)
+        .map(|i| Vector::new((i % 3) as f32, (i / 3 % 3) as f32, (i / 9) as f32).add_scalar(-1.0))
+        .filter_map(|d| d.try_normalize(0.1))
+        .collect();
+    let walled_in = |point: &Point| {
+        let meets_bone = |direction: &&Vector| (1..32).any(|step| bone(point + *direction * (0.6 * step as f32)) < 0.0);
+        directions.iter().filter(meets_bone).count() >= 16
+    };
+    let under_contour = |point: &Point| {
+        site.distance_to(*point) < 15.0
+            && (point - site.sheet.centre).norm() < site.sheet.value(&site.outer, *point) - 1.0
+    };
+    let air = hu
+        .grid
+        .region_around(part.grid.corners(), 6.0)
+        .voxels()
+        .filter(|&voxel| hu[voxel] < AIR_HU)
+        .map(|voxel| hu.grid.position(voxel));
+    air.collect::<Vec<_>>().into_par_iter().filter(|point| under_contour(point) && walled_in(point)).collect()
+}
+
+/// The nearest place of each kind of cell that comes within 3 mm of the part. `voxel_mm3` is that of the air's voxels.
+pub fn cells(air: &[Point], part: &Tree, site: &Site, voxel_mm3: f32) -> Vec<AirCell> {
+    // Air reaches about half a voxel beyond the centre of its last one.
+    let (atlas_from_lps, half_voxel) = (site.pose.atlas_from_lps(), voxel_mm3.cbrt() / 2.0);
+    let cell = |&at: &Point| {
+        let place = atlas_from_lps * at;
+        let name = match (place.x.abs(), place.y, place.z) {
+            (..45.0, ..-55.0, -32.0..35.0) => "frontal sinus",
+            (35.0.., -15.0.., ..-10.0) => "mastoid air cells",
+            _ => "air cells",
+        };
+        Some(AirCell {
+            name: name.into(),
+            at,
+            distance_mm: (part.closest(at, NEAR_MM + half_voxel)?.distance_mm - half_voxel).max(0.0),
+        })
+    };
+    let mut cells: Vec<AirCell> = air.iter().filter_map(cell).collect();
+    cells.sort_by(|a, b| a.name.cmp(&b.name).then(a.distance_mm.total_cmp(&b.distance_mm)));
+    cells.dedup_by(|a, b| a.name == b.name);
+    cells
+}

@@ -1,0 +1,281 @@
+//! Measures a part's mesh, as it is written, against the skull's mesh, as that is written.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::outline::Blank;
+use super::site::Site;
+use super::{Hole, RimPoint, Settings};
+use crate::complete::chart;
+use crate::mesh::{Flaw, Mesh, Tree, area_normal};
+use crate::volume::{Field, Grid, Point, Vector};
+
+/// Two meshes that touch can cross by this much through rounding alone.
+const CONTACT_MM: f32 = 0.02;
+/// A part that sinks further than this before it meets bone has no seat.
+const SEAT_MM: f32 = 3.0;
+/// The colour maps show distances up to this.
+const MAP_MM: f32 = 10.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error, Serialize, Deserialize)]
+pub enum Fault {
+    #[error(
+        "The part cannot be made, because {0}: change its thickness or least edge thickness slightly, or move the nearest hole."
+    )]
+    Invalid(Flaw),
+    #[error("The part reaches {0:.2} mm into bone: increase the clearance.")]
+    Overlap(f32),
+    #[error("The part catches on bone on its way in: choose another insertion direction, or increase the clearance.")]
+    Blocked,
+    #[error("The removal direction does not lead out of the head: choose another, or let it be found automatically.")]
+    Inward,
+    #[error("The part covers only {:.0}% of the opening: choose another insertion direction, or reduce the clearance or the trimming.", 100.0 * .0)]
+    Uncovered(f32),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Spread {
+    pub least: f32,
+    pub median: f32,
+    pub p95: f32,
+    pub most: f32,
+}
+
+impl Spread {
+    /// Of values that each have a weight, such as an area.
+    fn of(weighted: impl IntoIterator<Item = (f32, f32)>) -> Option<Self> {
+        let mut values: Vec<(f32, f32)> = weighted.into_iter().filter(|(value, _)| value.is_finite()).collect();
+        values.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (total, least, most) =
+            (values.iter().map(|(_, weight)| weight).sum::<f32>(), values.first()?.0, values.last()?.0);
+        let at = |share: f32| {
+            let mut running = values
+                .iter()
+                .scan(0.0, |sum, &(value, weight)| Some((value, std::mem::replace(sum, *sum + weight) + weight)));
+            running.find(|&(_, sum)| sum >= share * total).map_or(most, |found| found.0)
+        };
+        Some(Self { least, median: at(0.5), p95: at(0.95), most })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Measures {
+    pub volume_mm3: f32,
+    /// Along the part's longest side, across that, and along the way out.
+    pub size_mm: [f32; 3],
+    /// The median from the outer face, along its normal.
+    pub thickness_mm: f32,
+    /// The same over all the outer face, and where no bone lies beneath.
+    pub thickness_spread_mm: Option<Spread>,
+    pub thickness_over_opening_mm: Option<Spread>,
+    pub gap_mm: Option<Spread>,
+    /// Up or down.
+    pub step_mm: Option<Spread>,
+    pub free_edge_mm: f32,
+    /// Where the gap is widest.
+    pub widest_gap_lps: Option<Point>,
+    /// How far the part sinks from its planned place before it meets bone. `None` where it has no seat.
+    pub travel_to_seat_mm: Option<f32>,
+    pub share_of_opening_covered: f32,
+    /// Half the width of the 90% band of the predicted contour.
+    pub uncertainty_mm: Option<Spread>,
+}
+
+/// A value for each vertex, NaN where there is none.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct SurfaceMaps {
+    pub thickness_mm: Vec<f32>,
+    pub gap_mm: Vec<f32>,
+    pub uncertainty_mm: Vec<f32>,
+    /// Positive where the part stands proud of the mirrored healthy side.
+    pub from_mirror_mm: Vec<f32>,
+}
+
+/// The bone beside a part's grid, and all that lies over it along the grid's z axis.
+pub fn bone_around(skull: &Mesh, grid: &Grid) -> Mesh {
+    let (voxel_from_lps, margin) = (grid.voxel_from_lps(), 16.0 / grid.spacing_mm()[0]);
+    let near = |vertex: &Point| {
+        let at = voxel_from_lps * vertex;
+        at.z > -margin && (0..2).all(|a| (-margin..grid.size[a] as f32 + margin).contains(&at[a]))
+    };
+    let near: Vec<bool> = skull.vertices.par_iter().map(near).collect();
+    skull.subset(skull.triangles.iter().copied().filter(|triangle| near[triangle[0] as usize]))
+}
+
+pub struct Inspection<'a> {
+    pub part: &'a Tree<'a>,
+    pub bone: &'a Tree<'a>,
+    pub skull: &'a Field,
+    pub site: &'a Site,
+    pub blank: &'a Blank,
+    pub removal: Vector,
+    pub holes: &'a [Hole],
+    pub settings: &'a Settings,
+}
+
+impl Inspection<'_> {
+    /// From a point of the outer face, inward along its normal. NaN on the other faces.
+    fn thickness(&self, point: Point, normal: Vector) -> f32 {
+        let sheet = &self.site.sheet;
+        let is_outer = self.blank.distances(sheet, point)[0].abs() < 0.1
+            && normal.dot(&self.site.normal(&self.blank.top, sheet.flatten(point))) > 0.98;
+        let by_hole =
+            || self.holes.iter().any(|hole| (hole.at - point).norm() < self.settings.hole_diameter_mm / 2.0 + 0.8);
+        let hit = (is_outer && !by_hole()).then(|| self.part.cast(point - normal * 0.01, -normal, 30.0)).flatten();
+        hit.map_or(f32::NAN, |hit| hit.distance_mm + 0.01)
+    }
+
+    fn maps(&self) -> SurfaceMaps {
+        let (mesh, site, sheet) = (self.part.mesh(), self.site, &self.site.sheet);
+        let (bone, atlas_from_lps) = (self.skull.sampler(Field::OUTSIDE_MM), site.pose.atlas_from_lps());
+        let each =
+            |value: &(dyn Fn(Point) -> f32 + Sync)| mesh.vertices.par_iter().map(|&vertex| value(vertex)).collect();
+        let mirror = crate::volume::Volume::from_fn(sheet.grid, |at| {
+            let (ray, radius) = (
+                site.pose.lps_from_atlas * chart::mirrored(atlas_from_lps * sheet.ray(at)),
+                sheet.value(&self.blank.top, sheet.centre + sheet.ray(at)),
+            );
+            chart::wall(|mm| bone(sheet.centre + ray * mm), radius - 25.0, radius + MAP_MM)
+                .map_or(f32::NAN, |[_, outer]| radius - outer)
+        });
+        let through = |vertex: Point| {
+            let (normal, top) = (
+                site.normal(&self.blank.top, sheet.flatten(vertex)),
+                site.point(&self.blank.top, sheet.flatten(vertex)),
+            );
+            let entry = self.part.cast(top + normal * 3.0, -normal, 12.0);
+            entry
+                .and_then(|entry| self.part.cast(entry.point - normal * 0.01, -normal, 30.0))
+                .map_or(f32::NAN, |exit| exit.distance_mm + 0.01)
+        };
+        SurfaceMaps {
+            thickness_mm: each(&through),
+            gap_mm: each(&|vertex| self.bone.closest(vertex, 3.0).map_or(f32::NAN, |hit| hit.distance_mm)),
+            uncertainty_mm: each(&|vertex| {
+                site.uncertainty.as_ref().map_or(f32::NAN, |band| sheet.value(band, vertex))
+            }),
+            from_mirror_mm: each(&|vertex| sheet.value(&mirror, vertex)),
+        }
+    }
+
+    /// The share of the rays through the opening that meet the part or one of its holes.
+    fn covered(&self) -> f32 {
+        let (site, grid) = (self.site, self.site.sheet.grid);
+        let open: Vec<Point> = grid
+            .all()
+            .voxels()
+            .filter(|&pixel| site.opening[pixel] < -2.5)
+            .step_by(3)
+            .map(|pixel| site.point(&self.blank.top, grid.position(pixel)))
+            .collect();
+        let near = open
+            .par_iter()
+            .filter(|&&point| self.part.closest(point, self.settings.hole_diameter_mm / 2.0 + 0.5).is_some());
+        if open.is_empty() { 1.0 } else { near.count() as f32 / open.len() as f32 }
+    }
+
+    /// The depth of the deepest of the part's points in bone, and of the bone's vertices in the part.
+    fn overlap(&self, points: &[Point]) -> f32 {
+        let behind = |tree: &Tree, point: Point| {
+            let hit = tree.closest(point, 0.5)?;
+            let normal = area_normal(tree.mesh().corners(hit.triangle)).normalize();
+            // At an edge or a corner, one triangle's normal does not tell the sides apart.
+            ((hit.point - point).dot(&normal) > 0.99 * hit.distance_mm).then_some(hit.distance_mm)
+        };
+        let bone = self.skull.sampler(Field::OUTSIDE_MM);
+        let in_bone = |&point: &Point| match bone(point) {
+            ..-0.1 => Some(self.bone.closest(point, 5.0).map_or(5.0, |hit| hit.distance_mm)),
+            ..0.5 => behind(self.bone, point),
+            _ => None,
+        };
+        let in_part = self.bone.mesh().vertices.par_iter().filter_map(|&vertex| behind(self.part, vertex));
+        points.par_iter().filter_map(in_bone).chain(in_part).reduce(|| 0.0, f32::max)
+    }
+
+    fn is_blocked(&self, points: &[Point]) -> bool {
+        // A ray that only grazes the bone is no obstacle: halfway to its exit, it must lie well inside.
+        let enters = |at: Point| {
+            let exit = self.bone.cast(at + self.removal * 1e-3, self.removal, f32::MAX);
+            exit.is_some_and(|exit| self.bone.closest(at.lerp(&exit.point, 0.5), 2.0 * CONTACT_MM).is_none())
+        };
+        let faces_ray = |triangle: usize| area_normal(self.bone.mesh().corners(triangle)).dot(&self.removal) < 0.0;
+        points
+            .par_iter()
+            .filter_map(|&point| self.bone.cast(point, self.removal, f32::MAX))
+            .any(|hit| faces_ray(hit.triangle) && enters(hit.point))
+    }
+
+    fn size_mm(&self) -> [f32; 3] {
+        let (vertices, frame) = (&self.part.mesh().vertices, crate::volume::frame_around(self.removal));
+        let extent = |axis: Vector| {
+            vertices
+                .iter()
+                .map(|v| v.coords.dot(&axis))
+                .fold([f32::MAX, f32::MIN], |[low, high], at| [low.min(at), high.max(at)])
+        };
+        let width = |axis: Vector| Some(extent(axis)).map_or(0.0, |[low, high]| high - low);
+        let widths: Vec<f32> = (0..36)
+            .map(|step| (5.0 * step as f32).to_radians())
+            .map(|turn| width(frame * Vector::new(turn.cos(), turn.sin(), 0.0)))
+            .collect();
+        let longest = (0..36).max_by(|&a, &b| widths[a].total_cmp(&widths[b])).unwrap_or(0);
+        [widths[longest], widths[(longest + 18) % 36], width(self.removal)]
+    }
+
+    pub fn run(&self, rim: &[RimPoint]) -> (Measures, SurfaceMaps, Vec<Fault>) {
+        let (mesh, site, maps) = (self.part.mesh(), self.site, self.maps());
+        let faces: Vec<(Point, Vector)> = mesh
+            .faces()
+            .map(|face @ [a, b, c]| (Point::from((a.coords + b.coords + c.coords) / 3.0), area_normal(face)))
+            .collect();
+        let points: Vec<Point> = mesh.vertices.iter().copied().chain(faces.iter().map(|face| face.0)).collect();
+        let thicknesses: Vec<(f32, f32)> =
+            faces.par_iter().map(|&(at, normal)| (self.thickness(at, normal.normalize()), normal.norm())).collect();
+        // The thickness is measured along the normal, so a bevel can end it this far inside the opening's outline.
+        let over_opening = |face: &(Point, Vector)| {
+            site.sheet.value(&site.opening, face.0).max(site.sheet.value(&self.blank.outline, face.0)) < -4.0
+        };
+        let thickness_spread_mm = Spread::of(thicknesses.iter().copied());
+        let along_rim = |value: fn(&RimPoint) -> Option<f32>| {
+            Spread::of(rim.iter().filter_map(|point| Some((value(point)?, point.length_mm))))
+        };
+        let travel = points
+            .par_iter()
+            .filter_map(|&point| Some(self.bone.cast(point, -self.removal, SEAT_MM)?.distance_mm))
+            .min_by(f32::total_cmp);
+        let uncertainty =
+            |face: &(Point, Vector)| Some((site.sheet.value(site.uncertainty.as_ref()?, face.0), face.1.norm()));
+        let measures = Measures {
+            volume_mm3: mesh.volume_mm3(),
+            size_mm: self.size_mm(),
+            thickness_mm: thickness_spread_mm.map_or(0.0, |spread| spread.median),
+            thickness_spread_mm,
+            thickness_over_opening_mm: Spread::of(
+                thicknesses.iter().zip(&faces).filter(|(_, face)| over_opening(face)).map(|(&value, _)| value),
+            ),
+            gap_mm: along_rim(|point| point.gap_mm),
+            step_mm: along_rim(|point| point.step_mm.map(f32::abs)),
+            free_edge_mm: rim
+                .iter()
+                .filter(|point| point.gap_mm.is_none())
+                .fold(0.0, |sum, point| sum + point.length_mm),
+            widest_gap_lps: rim
+                .iter()
+                .filter_map(|point| Some((point.gap_mm?, point.at)))
+                .max_by(|a, b| a.0.total_cmp(&b.0))
+                .map(|widest| widest.1),
+            travel_to_seat_mm: travel,
+            share_of_opening_covered: self.covered(),
+            uncertainty_mm: Spread::of(faces.iter().filter_map(uncertainty)),
+        };
+        let overlap_mm = self.overlap(&points);
+        let faults = [
+            self.part.flaw().map(Fault::Invalid),
+            (overlap_mm > CONTACT_MM).then_some(Fault::Overlap(overlap_mm)),
+            (self.removal.dot(&(mesh.centre() - site.sheet.centre).normalize()) < 0.2).then_some(Fault::Inward),
+            self.is_blocked(&points).then_some(Fault::Blocked),
+            (measures.share_of_opening_covered < 0.5).then_some(Fault::Uncovered(measures.share_of_opening_covered)),
+        ];
+        (measures, maps, faults.into_iter().flatten().collect())
+    }
+}

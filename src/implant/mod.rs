@@ -1,0 +1,124 @@
+//! From the missing bone to a part that goes in, fits and can be made.
+//!
+//! A [`Site`] describes the defect once. From it and the settings come a blank, a way out, a solid that is clear of the
+//! bone, its holes, a mesh, and the checks on that mesh.
+
+mod air;
+mod checks;
+mod engraving;
+mod fixation;
+mod insertion;
+mod mould;
+mod outline;
+mod rim;
+mod settings;
+mod sheet;
+mod site;
+mod solid;
+
+use crate::complete::Side;
+use crate::mesh::{self, Mesh};
+use crate::progress::{Cancelled, Progress};
+use crate::segment::Skull;
+use crate::volume::{Field, Point, Vector, Volume};
+pub use air::AirCell;
+pub use checks::{Fault, Measures, Spread, SurfaceMaps};
+pub use fixation::{Hole, Purpose};
+pub use mould::mould;
+pub use rim::RimPoint;
+use serde::{Deserialize, Serialize};
+pub use settings::{Edit, Material, SettingError, Settings, Style};
+pub use site::Site;
+
+/// How far the written mesh may lie from the surface of the part's field.
+pub const TOLERANCE_MM: f32 = 0.05;
+
+#[derive(Debug, thiserror::Error)]
+pub enum DesignError {
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    #[error("Nothing is left of the part: reduce the trimming, the clearance or the least edge thickness.")]
+    NothingLeft,
+    #[error("The part is too small for its engraving: turn the engraving off.")]
+    NoRoomToEngrave,
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
+}
+
+/// What a part is designed against.
+#[derive(Clone, Copy)]
+pub struct Host<'a> {
+    pub skull: &'a Skull,
+    /// The skull's surface, as it is exported.
+    pub surface: &'a Mesh,
+    /// `None` for a ready mask, which shows no air.
+    pub hu: Option<&'a Volume<i16>>,
+    pub case_code: &'a str,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Implant {
+    pub mesh: Mesh,
+    /// The part without holes or engraving, which is what a mould can release. Its grid's z axis is `removal`.
+    pub blank: Field,
+    /// A unit vector out of the head.
+    pub removal: Vector,
+    pub side: Side,
+    pub holes: Vec<Hole>,
+    pub rim: Vec<RimPoint>,
+    pub air_cells: Vec<AirCell>,
+    pub measures: Measures,
+    pub maps: SurfaceMaps,
+    /// A part with any is not exported.
+    pub faults: Vec<Fault>,
+}
+
+pub fn design(
+    host: Host,
+    site: &Site,
+    settings: &Settings,
+    edits: &[Edit],
+    progress: &Progress,
+) -> Result<Implant, DesignError> {
+    const STAGE: &str = "Designing the implant";
+    settings.validate()?;
+    edits.iter().try_for_each(Edit::validate)?;
+    progress.report(STAGE, 0.0)?;
+    let (skull, blank, tabs) =
+        (&host.skull.field, outline::Blank::new(site, settings, edits), fixation::tabs(site, edits));
+    let chosen = edits
+        .iter()
+        .rev()
+        .find_map(|edit| if let Edit::Direction { removal, .. } = edit { Some(removal.normalize()) } else { None });
+    let removal = chosen.unwrap_or_else(|| insertion::best_direction(site, &blank, skull));
+    progress.report(STAGE, 0.15)?;
+    let shape = solid::shape(site, &blank, settings, &tabs, skull, removal).ok_or(DesignError::NothingLeft)?;
+
+    progress.report(STAGE, 0.45)?;
+    let air = host.hu.map(|hu| air::enclosed(hu, skull, site, &shape)).unwrap_or_default();
+    let strokes = if settings.engrave {
+        engraving::strokes(site, &blank, host.case_code).ok_or(DesignError::NoRoomToEngrave)?
+    } else {
+        Vec::new()
+    };
+    let keep_clear: Vec<Point> = air.iter().chain(strokes.as_flattened()).copied().collect();
+    let holes = fixation::Ground { site, blank: &blank, skull, keep_clear: &keep_clear }.holes(settings, edits, &tabs);
+    let mut part = shape.clone();
+    solid::drill(&mut part, site, &blank, &holes, settings.hole_diameter_mm, &strokes);
+    solid::fill_voids(&mut part);
+    progress.report(STAGE, 0.55)?;
+    let mesh = Some(mesh::extract(&part))
+        .filter(|mesh| !mesh.triangles.is_empty())
+        .ok_or(DesignError::NothingLeft)?
+        .reduced(TOLERANCE_MM);
+
+    progress.report("Checking the implant", 0.0)?;
+    let bone = checks::bone_around(host.surface, &part.grid);
+    let (own, bone) = rayon::join(|| mesh::Tree::new(&mesh), || mesh::Tree::new(&bone));
+    let inspection =
+        checks::Inspection { part: &own, bone: &bone, skull, site, blank: &blank, removal, holes: &holes, settings };
+    let rim = rim::survey(&inspection, &shape);
+    let (measures, maps, faults) = inspection.run(&rim);
+    let air_cells = air::cells(&air, &own, site, host.hu.map_or(0.0, |hu| hu.grid.voxel_mm3()));
+    Ok(Implant { mesh, blank: shape, removal, side: site.side, holes, rim, air_cells, measures, maps, faults })
+}

@@ -1,0 +1,151 @@
+//! The part as a field, on a grid finer than any scan, whose z axis is the way out.
+
+use rayon::prelude::*;
+
+use super::engraving::STROKE_RADIUS_MM;
+use super::fixation::{Hole, TAB_THICKNESS_MM, TAB_WIDTH_MM, Tab};
+use super::outline::{self, Blank};
+use super::site::Site;
+use super::{Settings, Style};
+use crate::volume::{Field, Grid, Point, Vector, Volume, frame_around};
+
+/// Kept from the bone in every direction, for what interpolation and simplification can add to the part.
+const SAFETY_MM: f32 = 0.08;
+/// How far above a part bone can stand in its way, as the zygomatic arch does. The checks look all the way.
+const OVERHANG_MM: f32 = 30.0;
+/// Beyond this a field's value does not matter.
+const FAR_MM: f32 = 1.5;
+
+pub fn distance_to_segment([from, to]: [Point; 2], point: Point) -> f32 {
+    (from.lerp(&to, ((point - from).dot(&(to - from)) / (to - from).norm_squared().max(1e-9)).clamp(0.0, 1.0)) - point)
+        .norm()
+}
+
+fn grid_for(site: &Site, blank: &Blank, settings: &Settings, tabs: &[Tab], removal: Vector) -> Option<Grid> {
+    let sheet = site.sheet.grid;
+    let places = sheet.all().voxels().filter(|&pixel| blank.outline[pixel] < 0.5).map(|pixel| sheet.position(pixel));
+    let mut points: Vec<Point> =
+        places.flat_map(|at| [site.point(&blank.top, at), site.point(&blank.bottom, at)]).collect();
+    points.first()?;
+    points.extend(tabs.iter().flat_map(|tab| {
+        (0..6).map(|side| tab.0[1] + Vector::ith(side / 2, if side % 2 == 0 { 1.0 } else { -1.0 }) * TAB_WIDTH_MM)
+    }));
+    Some(Grid::around(points, frame_around(removal), (settings.thickness_mm / 2.4).min(0.4), 1.6))
+}
+
+/// A field that is only computed in the blocks of voxels that its surface can reach.
+fn near_surface(grid: Grid, distance: impl Fn(Point) -> f32 + Sync) -> Field {
+    const BLOCK: usize = 4;
+    let (rough, reach_mm) =
+        (Volume::from_fn(grid.coarsened([BLOCK; 3]), &distance), FAR_MM + 4.0 * grid.spacing_mm()[0]);
+    Volume::from_voxels(grid, |voxel| {
+        if rough[voxel.map(|i| i / BLOCK)] > reach_mm { FAR_MM } else { distance(grid.position(voxel)).min(FAR_MM) }
+    })
+}
+
+/// Takes from the part every point that lies within the clearance of bone, at its place or anywhere on its way out.
+fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32) {
+    let grid = part.grid;
+    let ([width, height, depth], voxel_mm) = (grid.size, grid.spacing_mm()[0]);
+    let in_skull = grid.transformed(&skull.grid.voxel_from_lps());
+    let bone = |at: Point| skull.interpolate_or(at, Field::OUTSIDE_MM);
+    let ring: Vec<Vector> = (0..10)
+        .map(|i| i as f32 * std::f32::consts::TAU / 10.0)
+        .map(|turn| in_skull.steps * Vector::new(turn.cos(), turn.sin(), 0.0) * (clearance_mm / voxel_mm))
+        .collect();
+    let highest = depth + (OVERHANG_MM / voxel_mm) as usize;
+
+    // Each column is swept from above, keeping the nearest that bone has come so far.
+    let sweep = |column: usize| {
+        let (x, y) = (column % width, column / width);
+        let Some(lowest) = (0..depth).find(|&z| part[[x, y, z]] < FAR_MM) else { return Vec::new() };
+        let (mut changes, mut nearest) = (Vec::new(), f32::MAX);
+        for z in (lowest..highest).rev() {
+            let at = in_skull.position([x, y, z]);
+            let mut here = bone(at);
+            if (here < 1.0 || clearance_mm > 0.6) && nearest > -FAR_MM {
+                // Half steps catch bone that is thinner than a voxel.
+                let above = at + in_skull.steps.column(2) / 2.0;
+                let around = |at: Point| ring.iter().map(|offset| bone(at + offset)).fold(bone(at), f32::min);
+                (here, nearest) = (around(at), nearest.min(around(above)));
+            }
+            nearest = nearest.min(here);
+            if z < depth && SAFETY_MM - nearest > part[[x, y, z]] {
+                changes.push(([x, y, z], SAFETY_MM - nearest));
+            }
+        }
+        changes
+    };
+    let changes: Vec<_> = (0..width * height).into_par_iter().flat_map_iter(sweep).collect();
+    changes.into_iter().for_each(|(voxel, mm)| part[voxel] = mm);
+}
+
+/// The part before any hole is made, or `None` where nothing is left of it.
+pub fn shape(
+    site: &Site,
+    blank: &Blank,
+    settings: &Settings,
+    tabs: &[Tab],
+    skull: &Field,
+    removal: Vector,
+) -> Option<Field> {
+    let (grid, sheet) = (grid_for(site, blank, settings, tabs, removal)?, &site.sheet);
+    let tab_top = (!tabs.is_empty())
+        .then(|| outline::over_bone(site).map(|mm| mm + TAB_THICKNESS_MM.max(1.3 * settings.least_edge_mm)));
+    let mut part = near_surface(grid, |point| {
+        let [above, below, beyond] = blank.distances(sheet, point);
+        let Some(top) = &tab_top else { return above.max(below).max(beyond) };
+        let (ray, radius) = (point - sheet.centre, (point - sheet.centre).norm());
+        let on_contour = sheet.centre + ray * (sheet.value(&site.outer, point) / radius);
+        let aside =
+            tabs.iter().map(|tab| distance_to_segment(tab.0, on_contour) - TAB_WIDTH_MM / 2.0).fold(f32::MAX, f32::min);
+        // A tab reaches down into an inlay, and the bone trims it where it lies on that.
+        let under = if settings.style == Style::Inlay { sheet.value(&site.outer, point) - 0.5 - radius } else { below };
+        above.max(below).max(beyond).min(aside.max(radius - sheet.value(top, point)).max(under))
+    });
+    clear_of_bone(&mut part, skull, settings.clearance_mm);
+
+    // Opening ends the part, rounded, where it thins to the least edge. An onlay is even, and too thin for its voxels to be opened.
+    if settings.style == Style::Inlay {
+        let opened = part.opened(settings.least_edge_mm / 2.0);
+        // The blur takes the scan's ripple off the outline; the greatest of the three never adds material.
+        let smooth = opened.clone().blurred((settings.thickness_mm / 6.0).min(0.5));
+        part.update(|voxel, mm| {
+            if mm < -0.35 && opened[voxel] < -0.35 {
+                mm
+            } else {
+                mm.max(opened[voxel] - 0.03).max(smooth[voxel] - 0.06)
+            }
+        });
+    }
+    let pieces = part.pieces();
+    pieces.iter().skip(1).for_each(|piece| part.remove(piece));
+    (!pieces.is_empty()).then_some(part)
+}
+
+/// Takes a capsule out of the part.
+fn carve(part: &mut Field, axis: [Point; 2], radius_mm: f32) {
+    let grid = part.grid;
+    for voxel in grid.region_around(axis, radius_mm + 1.0).voxels() {
+        part[voxel] = part[voxel].max(radius_mm - distance_to_segment(axis, grid.position(voxel)));
+    }
+}
+
+pub fn drill(part: &mut Field, site: &Site, blank: &Blank, holes: &[Hole], diameter_mm: f32, engraving: &[[Point; 2]]) {
+    for hole in holes {
+        let depth_mm = site.sheet.value(&blank.top, hole.at) - site.sheet.value(&blank.bottom, hole.at);
+        carve(part, [hole.at + hole.axis * 5.0, hole.at - hole.axis * (depth_mm + 1.0)], diameter_mm / 2.0);
+    }
+    engraving.iter().for_each(|&stroke| carve(part, stroke, STROKE_RADIUS_MM));
+    part.pieces().iter().skip(1).for_each(|piece| part.remove(piece));
+}
+
+/// Fills any bubble that is shut in the part, which would be a second surface.
+pub fn fill_voids(part: &mut Field) {
+    let outside = crate::volume::pieces(&crate::volume::Bits::of(part, |mm| mm >= 0.0));
+    outside
+        .iter()
+        .filter(|piece| !piece.contains([0; 3]))
+        .flat_map(|piece| piece.voxels())
+        .for_each(|voxel| part[voxel] = -0.1);
+}

@@ -1,0 +1,174 @@
+//! Decides whether a scan can be planned on, and cuts the head out of it.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Identity, Scan, ScanError, Stored, Voxels};
+use crate::volume::{Bits, Grid, Point, Region, Vector, Volume, pieces};
+
+/// Above soft tissue and most contrast, and under the partial volume of thin bone in thick slices.
+const BONE_HU: f32 = 220.0;
+/// From the middle of the cranial cavity to beyond the chin.
+const REACH_MM: f32 = 175.0;
+/// Keeps the scalp and the nose in view.
+const MARGIN_MM: f32 = 22.0;
+
+/// The part of a scan that shows a head, fit to plan on.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    /// A ready mask reads as -1000 outside the bone and 1000 inside.
+    pub hu: Volume<i16>,
+    pub is_mask: bool,
+    /// The middle of the cranial cavity.
+    pub centre: Point,
+    /// The grid of the whole scan, on which masks are written.
+    pub scan_grid: Grid,
+    /// The box that was scanned.
+    pub view: Grid,
+    pub identity: Identity,
+    pub findings: Vec<Finding>,
+}
+
+/// The background and the foreground of a volume that holds exactly two values. The foreground is the rarer.
+pub(super) fn two_values<T: Stored>(volume: &Volume<T>) -> Option<[f32; 2]> {
+    let first: f32 = volume.values[0].into();
+    let second = volume.values.iter().map(|&value| value.into()).find(|&value| value != first)?;
+    let count = |values: &[T]| {
+        let of = |wanted: f32| values.iter().map(|&value| u32::from(value.into() == wanted)).sum::<u32>() as usize;
+        Some(of(second)).filter(|seconds| seconds + of(first) == values.len())
+    };
+    let seconds: usize = volume.values.par_chunks(1 << 14).map(count).sum::<Option<usize>>()?;
+    Some(if 2 * seconds < volume.values.len() { [first, second] } else { [second, first] })
+}
+
+fn not_hounsfield<T: Stored>(volume: &Volume<T>) -> Option<Finding> {
+    let values = || volume.values.iter().step_by(volume.values.len() / 100_003 + 1).map(|&value| value.into());
+    let air = values().filter(|hu| (-1150.0..-700.0).contains(hu)).count();
+    let (lowest, highest) = (values().fold(f32::MAX, f32::min), values().fold(f32::MIN, f32::max));
+    (200 * air < values().count()).then_some(Finding::NotHounsfield { lowest, highest })
+}
+
+/// The middle and volume of the largest space that has bone on both sides, at most `widest_mm` apart, along two axes.
+///
+/// A skull stays enclosed in that sense with a large defect; ribs and the pelvis enclose far less.
+fn cavity(bone: &Volume<u8>, widest_mm: f32) -> Option<(Point, f32)> {
+    let grid = bone.grid;
+    let mut enclosed = Volume::filled(grid, 0_u8);
+    for axis in 0..3 {
+        let mut starts = grid.all();
+        starts.high[axis] = 1;
+        for start in starts.voxels() {
+            let at = |i: usize| std::array::from_fn(|a| if a == axis { i } else { start[a] });
+            let walls: Vec<usize> = (0..grid.size[axis]).filter(|&i| bone[at(i)] != 0).collect();
+            for pair in
+                walls.windows(2).filter(|pair| (pair[1] - pair[0]) as f32 * grid.spacing_mm()[axis] <= widest_mm)
+            {
+                (pair[0] + 1..pair[1]).for_each(|i| enclosed[at(i)] += 1);
+            }
+        }
+    }
+    // Erosion parts the cranial cavity from the narrow spaces of the face and the neck.
+    let open = enclosed.map(|axes| u8::from(axes < 2)).dilated(1);
+    let piece = pieces(&Bits::of(&open, |open| open == 0)).into_iter().next()?;
+    let sum: Vector = piece.voxels().map(|voxel| grid.position(voxel) - grid.origin).sum();
+    Some((grid.origin + sum / piece.voxel_count as f32, piece.voxel_count as f32 * grid.voxel_mm3()))
+}
+
+/// The middle of the cranial cavity.
+fn locate(bone: &Bits, grid: &Grid) -> Result<Point, Finding> {
+    // What `cavity` gives for an adult, and the width of that adult's skull.
+    const ADULT_MM3: f32 = 900e3;
+    const ADULT_WIDTH_MM: f32 = 145.0;
+    let cell_mm = (grid.voxel_count() as f32 * grid.voxel_mm3()).cbrt() / 90.0;
+    let cells = bone.cells(grid, grid.spacing_mm().map(|mm| ((cell_mm / mm).round() as usize).max(1)), 0);
+    let plausible = |&(_, mm3): &(Point, f32)| (60e3..2800e3).contains(&mm3);
+    match (cavity(&cells, 230.0).filter(plausible), cavity(&cells, f32::MAX)) {
+        // Part of an enlarged skull can pass for a head, but all of it then fills much of the scan.
+        (Some((centre, _)), whole)
+            if whole.is_none_or(|whole| plausible(&whole) || whole.1 < (45.0 * cell_mm).powi(3) / 4.0) =>
+        {
+            Ok(centre)
+        }
+        (_, Some((_, mm3))) if mm3 > (20.0 * cell_mm).powi(3) => {
+            Err(Finding::ImplausibleSize { width_mm: ADULT_WIDTH_MM * (mm3 / ADULT_MM3).cbrt() })
+        }
+        _ => Err(Finding::NoHead { extent_mm: grid.extent_mm() }),
+    }
+}
+
+/// Whether more than a speck of bone lies in the upper face of the scanned box, above the head's middle.
+fn vertex_clipped(hu: &Volume<i16>, view: &Grid, centre: Point) -> bool {
+    let axis = view.directions().row(2).transpose().iamax();
+    let mut face = view.all();
+    face.low[axis] = if view.steps[(2, axis)] > 0.0 { view.size[axis] - 1 } else { 0 };
+    face.high[axis] = face.low[axis] + 1;
+    let sample = hu.sampler(0.0);
+    let on_bone = face
+        .voxels()
+        .map(|voxel| view.position(voxel))
+        .filter(|&point| (point - centre).norm() < 100.0 && sample(point) > 2.0 * BONE_HU);
+    on_bone.count() as f32 * view.voxel_mm3() / view.spacing_mm()[axis] > 50.0
+}
+
+/// The head's voxels, whether they are a mask, and the head's middle.
+fn cut_out<T: Stored>(volume: &Volume<T>) -> Result<(Volume<i16>, bool, Point), Finding> {
+    let mask = two_values(volume);
+    if mask.is_none() {
+        not_hounsfield(volume).map_or(Ok(()), Err)?;
+    }
+    let hu = |value: T| mask.map_or(value.into(), |[_, bone]| if value.into() == bone { 1000.0 } else { -1000.0 });
+    let (grid, bone) = (volume.grid, Bits::of(volume, |value| hu(value) > BONE_HU));
+    let centre = locate(&bone, &grid)?;
+    let near = grid.region_around([centre], REACH_MM);
+    let bounds = bone.bounds().unwrap_or(near);
+    let around = grid.region_around(grid.crop(bounds).corners(), if mask.is_some() { 4.0 } else { MARGIN_MM });
+    let region = Region {
+        low: std::array::from_fn(|a| near.low[a].max(around.low[a])),
+        high: std::array::from_fn(|a| near.high[a].min(around.high[a])),
+    };
+    let mut head = Volume::filled(grid.crop(region), 0);
+    head.for_rows(|row, y, z| {
+        let source = &volume.row(y + region.low[1], z + region.low[2])[region.low[0]..];
+        row.iter_mut()
+            .zip(source)
+            .for_each(|(value, &source)| *value = i16::nearest(hu(source).max(super::stack::AIR_HU)));
+    });
+    Ok((head, mask.is_some(), centre))
+}
+
+impl Head {
+    /// The head, if one can be found, and everything that there is to say about the scan.
+    pub fn assess(scan: &Scan) -> (Option<Self>, Vec<Finding>) {
+        let mut findings = scan.findings.clone();
+        let no_volume = |finding: &Finding| {
+            matches!(finding, Finding::OneSlice | Finding::OnePosition | Finding::NoGeometry | Finding::NotCt { .. })
+        };
+        if findings.iter().any(no_volume) {
+            return (None, findings);
+        }
+        let cut = match &scan.voxels {
+            Voxels::Whole(volume) => cut_out(volume),
+            Voxels::Real(volume) => cut_out(volume),
+        };
+        let Ok((hu, is_mask, centre)) = cut.map_err(|finding| findings.push(finding)) else { return (None, findings) };
+        let to_slices = |point: Point| (hu.grid.voxel_from_lps() * point).z;
+        findings.retain(|finding| match *finding {
+            Finding::MissingSlices { centre, gap_mm } => {
+                let half = gap_mm / 2.0 / hu.grid.spacing_mm()[2];
+                (-half..hu.grid.size[2] as f32 + half).contains(&to_slices(centre))
+            }
+            _ => true,
+        });
+        findings.extend(vertex_clipped(&hu, &scan.view, centre).then_some(Finding::VertexClipped));
+        let (scan_grid, view, identity) = (scan.voxels.grid(), scan.view, scan.identity.clone());
+        (Some(Self { hu, is_mask, centre, scan_grid, view, identity, findings: findings.clone() }), findings)
+    }
+
+    /// The head, or the first finding that prevents planning.
+    pub fn of(scan: &Scan) -> Result<Self, ScanError> {
+        let (head, findings) = Self::assess(scan);
+        let refusal = findings.into_iter().find(Finding::prevents_planning);
+        let no_head = Finding::NoHead { extent_mm: scan.view.extent_mm() };
+        head.filter(|_| refusal.is_none()).ok_or(ScanError::Unfit(refusal.unwrap_or(no_head)))
+    }
+}

@@ -1,0 +1,164 @@
+//! Files in and out: scans, masks and meshes.
+
+mod dicom;
+mod error;
+mod finding;
+mod head;
+mod nifti;
+mod nrrd;
+mod orientation;
+mod samples;
+mod stack;
+mod surface;
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::progress::Progress;
+use crate::volume::{Grid, Volume};
+pub use dicom::Catalogue;
+pub use error::{ScanError, WriteError};
+pub use finding::Finding;
+pub use head::Head;
+pub use orientation::Orientation;
+pub use samples::{Stored, Voxels};
+pub use surface::{write_3mf, write_stl};
+
+/// Who and what a DICOM series shows. Other formats leave it empty.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Identity {
+    pub patient_name: String,
+    pub patient_id: String,
+    pub date: String,
+    pub description: String,
+}
+
+/// Any decodable volume, on an orthogonal grid.
+#[derive(Debug, Clone)]
+pub struct Scan {
+    pub voxels: Voxels,
+    /// The box that was scanned. It is sheared where the gantry was tilted.
+    pub view: Grid,
+    pub identity: Identity,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ReadOptions {
+    /// A place in the [`Catalogue`], counted from 1, or a series UID.
+    pub series: Option<String>,
+    pub orientation: Option<Orientation>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Nifti,
+    Nrrd,
+}
+
+/// The format that a path's extension names, and whether it is gzipped.
+fn format_of(path: &Path) -> Option<(Format, bool)> {
+    let name = path.file_name()?.to_string_lossy().to_lowercase();
+    let plain = name.strip_suffix(".gz");
+    match plain.unwrap_or(&name).rsplit_once('.')?.1 {
+        "nii" | "hdr" | "img" => Some((Format::Nifti, plain.is_some())),
+        "nrrd" | "nhdr" => Some((Format::Nrrd, plain.is_some())),
+        _ => None,
+    }
+}
+
+/// Whether [`read`] takes a path as DICOM: a folder, a zip or one file of a series.
+pub fn is_dicom(path: &Path) -> bool {
+    path.is_dir() || format_of(path).is_none() || dicom::has_magic(path)
+}
+
+pub fn read(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<Scan, ScanError> {
+    if is_dicom(path) {
+        return Catalogue::of(path, progress)?.read(options, progress);
+    }
+    progress.report("Reading the scan", 0.0)?;
+    let read = if matches!(format_of(path), Some((Format::Nrrd, _))) { nrrd::read } else { nifti::read };
+    regular(read(path, options.orientation)?)
+}
+
+/// The bundled head: the training skulls' mean shape with a defect, rendered as a CT.
+pub fn demo() -> Result<Scan, ScanError> {
+    let stream = flate2::bufread::GzDecoder::new(&include_bytes!("../../assets/demo-head.nii.gz")[..]);
+    let identity = Identity {
+        patient_name: "Demo head".into(),
+        description: "Rendered from a mean skull".into(),
+        ..Identity::default()
+    };
+    Ok(Scan { identity, ..regular(nifti::read_stream(Box::new(stream), Path::new("the demo head"), None, None)?)? })
+}
+
+/// The scan of a file whose slices are evenly spaced.
+fn regular((voxels, mut findings): (Voxels, Vec<Finding>)) -> Result<Scan, ScanError> {
+    let view = voxels.grid();
+    let slices: Vec<_> = (0..view.size[2]).map(|z| view.position([0, 0, z])).collect();
+    let voxels = stack::orthogonal(voxels, &slices, &mut findings)?;
+    findings.extend(Finding::thick_slices(view.spacing_mm().into_iter().fold(0.0, f32::max)));
+    findings.extend(view.size.contains(&1).then_some(Finding::OneSlice));
+    Ok(Scan { voxels, view, identity: Identity::default(), findings })
+}
+
+/// A temporary file or folder's builder that gives it the permissions of any other new one.
+pub fn ordinary_temporary() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".calvaria-");
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    builder
+}
+
+/// The folder that holds `path`.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Replaces `path` with what `fill` writes, or leaves it as it was.
+pub fn write_atomically(
+    path: &Path,
+    temporary: &tempfile::Builder,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> std::io::Result<()>,
+) -> Result<(), WriteError> {
+    let write = || {
+        let file = temporary.tempfile_in(folder_of(path))?;
+        let mut writer = BufWriter::with_capacity(1 << 18, file.as_file());
+        fill(&mut writer)?;
+        writer.into_inner()?.sync_data()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|cause| WriteError::Io { path: path.into(), cause })
+}
+
+/// Refuses a path at which [`write_volume`] could not write, before any work is spent.
+pub fn check_volume_path(path: &Path) -> Result<(), WriteError> {
+    let name = path.to_string_lossy().to_lowercase();
+    let known = [".nii", ".nii.gz", ".nrrd"].iter().any(|ending| name.ends_with(ending));
+    if known { Ok(()) } else { Err(WriteError::Extension(path.into())) }
+}
+
+/// Writes NIfTI or NRRD, as the extension says.
+pub fn write_volume<T: Stored>(path: &Path, volume: &Volume<T>) -> Result<(), WriteError> {
+    check_volume_path(path)?;
+    let values = bytemuck::cast_slice(&volume.values);
+    write_atomically(path, &ordinary_temporary(), |file| match format_of(path) {
+        Some((Format::Nrrd, _)) => {
+            file.write_all(nrrd::header::<T>(&volume.grid).as_bytes())?;
+            gzip(file, &[values])
+        }
+        Some((_, true)) => gzip(file, &[&nifti::header::<T>(&volume.grid), values]),
+        _ => file.write_all(&nifti::header::<T>(&volume.grid)).and_then(|()| file.write_all(values)),
+    })
+}
+
+fn gzip(file: &mut impl Write, parts: &[&[u8]]) -> std::io::Result<()> {
+    let mut encoder = flate2::write::GzEncoder::new(file, flate2::Compression::new(2));
+    parts.iter().try_for_each(|part| encoder.write_all(part))?;
+    encoder.try_finish()
+}

@@ -1,0 +1,99 @@
+//! The minimum cut of a 6-connected grid, re-solved after edits.
+//!
+//! The search is Boykov and Kolmogorov's (2004), on an implicit grid of blocks as in Jamriška et al. (2012). After an edit
+//! it keeps the flow and both search trees, after Kohli and Torr (2007). Capacities are integers, and the cut is what the
+//! source reaches, so the result depends on the capacities alone and not on the order of edits.
+
+mod lattice;
+mod search;
+
+use std::collections::VecDeque;
+
+use rayon::prelude::*;
+
+use crate::volume::{Volume, Voxel};
+pub use lattice::BLOCK;
+use lattice::{Lattice, NODES_A_BLOCK};
+use search::{Node, Tree};
+
+/// Twice this still fits an arc's residual.
+pub const MAX_LINK: u16 = u16::MAX / 2;
+/// More than all six links of a voxel together, so that no cut goes against it.
+pub const CERTAIN: i32 = 8 * MAX_LINK as i32;
+
+/// What a cut costs.
+pub trait Energy: Sync {
+    /// How much more it costs to leave a voxel out than to take it in. Negative where taking it in costs more.
+    fn preference(&self, voxel: Voxel) -> i32;
+    /// The cost of parting two neighbours, the same both ways, at most [`MAX_LINK`].
+    fn link(&self, a: Voxel, b: Voxel) -> u16;
+}
+
+pub struct Graph {
+    lattice: Lattice,
+    nodes: Vec<Node>,
+    active: VecDeque<u32>,
+    orphans: VecDeque<u32>,
+    /// Counts augmentations, to date the distances that nodes remember.
+    clock: u32,
+}
+
+impl Graph {
+    /// A graph over a grid of `size` voxels, with nodes only where `blocks` is not zero. Every other voxel is out.
+    pub fn new(size: [usize; 3], blocks: &Volume<u8>, energy: &impl Energy) -> Self {
+        let lattice = Lattice::new(blocks);
+        let grid = crate::volume::Grid::centred(size, 1.0);
+        let node = |index: u32| {
+            let mut node = Node::default();
+            let Some(voxel) = lattice.voxel(index).filter(|voxel| (0..3).all(|a| voxel[a] < size[a])) else {
+                return node;
+            };
+            node.excess = energy.preference(voxel);
+            for side in 0..6 {
+                let Some(other) = grid.neighbour(voxel, side) else { continue };
+                // A link to a voxel that is always out is one more cost of taking this one in.
+                match lattice.neighbour(index, side) as usize {
+                    ..NODES_A_BLOCK => node.excess -= i32::from(energy.link(voxel, other)),
+                    _ => node.residual[side] = energy.link(voxel, other),
+                }
+            }
+            node.plant();
+            node
+        };
+        let nodes: Vec<Node> = (0..lattice.node_count()).into_par_iter().map(node).collect();
+        // A path can only start where two different trees, or a tree and a free node, meet.
+        let borders = |&index: &u32| {
+            let node = &nodes[index as usize];
+            node.tree != Tree::Free
+                && (0..6).any(|side| {
+                    node.residual[side] > 0 && nodes[lattice.neighbour(index, side) as usize].tree != node.tree
+                })
+        };
+        let borders: Vec<u32> = (0..lattice.node_count()).into_par_iter().filter(borders).collect();
+        let mut graph = Self { lattice, nodes, active: VecDeque::new(), orphans: VecDeque::new(), clock: 0 };
+        borders.into_iter().for_each(|index| graph.activate(index));
+        graph
+    }
+
+    pub fn holds(&self, voxel: Voxel) -> bool {
+        self.lattice.node(voxel).is_some()
+    }
+
+    /// Adds to the preference of a voxel that the graph holds.
+    pub fn prefer(&mut self, voxel: Voxel, change: i32) {
+        if let Some(index) = self.lattice.node(voxel).filter(|_| change != 0) {
+            self.nodes[index as usize].excess += change;
+            self.replant(index);
+        }
+    }
+
+    /// Whether the source reaches a voxel, as of the last [`Graph::solve`].
+    #[inline]
+    pub fn is_in(&self, voxel: Voxel) -> bool {
+        self.lattice.node(voxel).is_some_and(|index| self.nodes[index as usize].tree == Tree::Source)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.nodes[..]) + self.lattice.bytes()
+    }
+}

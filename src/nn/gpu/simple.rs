@@ -1,0 +1,178 @@
+//! The kernels that are not convolutions.
+
+use cubecl::prelude::*;
+
+use super::common::{Extent, Four, activate};
+use crate::nn::graph::Activation;
+
+/// The units of every cube. Any device allows this many.
+pub const UNITS: usize = 128;
+
+#[cube(launch)]
+pub fn copy(input: &[Four], output: &mut [Four], from: usize, to: usize, count: usize) {
+    if ABSOLUTE_POS < count {
+        output[to + ABSOLUTE_POS] = input[from + ABSOLUTE_POS];
+    }
+}
+
+/// From one block of values a channel to channels last.
+#[cube(launch)]
+pub fn interleave(input: &[f32], output: &mut [f32], voxels: usize, channels: usize, padded: usize) {
+    if ABSOLUTE_POS < voxels * padded {
+        let channel = ABSOLUTE_POS % padded;
+        output[ABSOLUTE_POS] =
+            select(channel < channels, input[channel.min(channels - 1) * voxels + ABSOLUTE_POS / padded], 0.0f32);
+    }
+}
+
+#[cube(launch)]
+pub fn separate(input: &[f32], output: &mut [f32], voxels: usize, channels: usize, padded: usize) {
+    if ABSOLUTE_POS < voxels * channels {
+        output[ABSOLUTE_POS] = input[ABSOLUTE_POS % voxels * padded + ABSOLUTE_POS / voxels];
+    }
+}
+
+/// Pooling and resizing: the greatest, or the weighted sum, of a box of inputs.
+///
+/// `table` holds, for each output x, then y, then z, `taps` pairs of an input index and its weight.
+#[cube(launch)]
+#[allow(clippy::too_many_arguments)]
+pub fn gather(
+    input: &[Four],
+    table: &[f32],
+    output: &mut [Four],
+    from: Extent,
+    to: Extent,
+    #[comptime] taps: [usize; 3],
+    #[comptime] greatest: bool,
+    #[comptime] activation: Activation,
+) {
+    if ABSOLUTE_POS < to.count() {
+        let (x, y, z) = to.voxel(ABSOLUTE_POS);
+        let (taps_x, taps_y, taps_z) = (comptime!(taps[0]), comptime!(taps[1]), comptime!(taps[2]));
+        let mut result = Four::new(comptime!(if greatest { -3e38f32 } else { 0.0 }).runtime());
+        for tap in 0..comptime!(taps_x * taps_y * taps_z) {
+            let i = 2 * (x * taps_x + tap % taps_x);
+            let j = 2 * (to.width * taps_x + y * taps_y + tap / taps_x % taps_y);
+            let k = 2 * (to.width * taps_x + to.height * taps_y + z * taps_z + tap / (taps_x * taps_y));
+            let value =
+                input[from.at(table[i] as usize, table[j] as usize, table[k] as usize) + ABSOLUTE_POS % to.fours];
+            if greatest {
+                result = result.max(value);
+            } else {
+                result += value * Four::new(table[i + 1] * table[j + 1] * table[k + 1]);
+            }
+        }
+        output[ABSOLUTE_POS] = activate(result, activation);
+    }
+}
+
+/// The first half of a mean. Each of [`UNITS`] units for each four of each output plane sums its share of `voxels` inputs,
+/// and their squares. The first input is taken from each, so that the variance keeps its precision.
+#[cube(launch)]
+pub fn partial_sums(input: &[Four], sums: &mut [Four], to: Extent, voxels: usize) {
+    let (four, share, plane) =
+        (ABSOLUTE_POS % to.fours, ABSOLUTE_POS / to.fours % UNITS, ABSOLUTE_POS / (to.fours * UNITS));
+    if plane < to.depth {
+        let (mut sum, mut squares) = (Four::new(0.0), Four::new(0.0));
+        for step in 0..(voxels + UNITS - 1 - share) / UNITS {
+            let value = input[(plane * voxels + step * UNITS + share) * to.fours + four]
+                - input[plane * voxels * to.fours + four];
+            sum += value;
+            squares += value * value;
+        }
+        sums[2 * ABSOLUTE_POS] = sum;
+        sums[2 * ABSOLUTE_POS + 1] = squares;
+    }
+}
+
+/// The mean in each plane's first voxel, and the variance in its second.
+#[cube(launch)]
+pub fn moments(
+    input: &[Four],
+    sums: &[Four],
+    output: &mut [Four],
+    to: Extent,
+    voxels: usize,
+    #[comptime] activation: Activation,
+) {
+    if ABSOLUTE_POS < to.count() {
+        let (four, moment, plane) =
+            (ABSOLUTE_POS % to.fours, ABSOLUTE_POS / to.fours % to.width, ABSOLUTE_POS / (to.fours * to.width));
+        let (mut mean, mut square) = (Four::new(0.0), Four::new(0.0));
+        for share in 0..UNITS {
+            let index = 2 * ((plane * UNITS + share) * to.fours + four);
+            mean += sums[index] / Four::new(voxels as f32);
+            square += sums[index + 1] / Four::new(voxels as f32);
+        }
+        let variance = (square - mean * mean).max(Four::new(0.0));
+        output[ABSOLUTE_POS] =
+            activate(select(moment == 0, mean + input[plane * voxels * to.fours + four], variance), activation);
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Blend {
+    Affine,
+    Normalise,
+    Add,
+    Multiply,
+}
+
+/// `constants` holds each channel's scale, then each one's shift.
+#[cube(launch)]
+#[allow(clippy::too_many_arguments)]
+pub fn mix(
+    first: &[Four],
+    second: &[Four],
+    constants: &[Four],
+    output: &mut [Four],
+    other: Extent,
+    to: Extent,
+    epsilon: f32,
+    #[comptime] how: Blend,
+    #[comptime] activation: Activation,
+) {
+    if ABSOLUTE_POS < to.count() {
+        let (x, y, z) = to.voxel(ABSOLUTE_POS);
+        let (four, value) = (ABSOLUTE_POS % to.fours, first[ABSOLUTE_POS]);
+        let result = match how {
+            Blend::Affine => value * constants[four] + constants[to.fours + four],
+            Blend::Normalise => {
+                let spread = (second[other.at(1, 0, z) + four] + Four::new(epsilon)).sqrt();
+                (value - second[other.at(0, 0, z) + four]) / spread * constants[four] + constants[to.fours + four]
+            }
+            Blend::Add => value + second[other.at(x, y, z) + four],
+            Blend::Multiply => value * second[other.at(x, y, z) + four],
+        };
+        output[ABSOLUTE_POS] = activate(result, activation);
+    }
+}
+
+/// The first input's `split` channels, then the second's.
+#[cube(launch)]
+#[allow(clippy::too_many_arguments)]
+pub fn concatenate(
+    first: &[f32],
+    second: &[f32],
+    output: &mut [Four],
+    to: Extent,
+    split: usize,
+    first_padded: usize,
+    second_padded: usize,
+    #[comptime] activation: Activation,
+) {
+    if ABSOLUTE_POS < to.count() {
+        let (voxel, mut result) = (ABSOLUTE_POS / to.fours, Four::new(0.0));
+        #[unroll]
+        for lane in 0..4usize {
+            let channel = ABSOLUTE_POS % to.fours * 4 + lane;
+            if channel < split {
+                result.insert(lane, first[voxel * first_padded + channel]);
+            } else if channel - split < second_padded {
+                result.insert(lane, second[voxel * second_padded + channel - split]);
+            }
+        }
+        output[ABSOLUTE_POS] = activate(result, activation);
+    }
+}

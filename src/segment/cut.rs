@@ -1,0 +1,126 @@
+//! CutCNN's graph cut over the maps, with the user's seeds, and the skull that it gives.
+
+use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::maps::{Maps, STEPS_A_NAT};
+use super::skull::LOOSE_MM3;
+use super::{Label, Seeds, Skull, spread};
+use crate::io::Head;
+use crate::maxflow::{BLOCK, CERTAIN, Energy, Graph, MAX_LINK};
+use crate::progress::{Cancelled, Progress};
+use crate::volume::{Bits, Field, Piece, Volume, Voxel};
+
+/// Capacities are this much finer than the maps, so that a fraction in λ counts.
+const CAPACITY_A_STEP: i32 = 10;
+/// The slope of a calibrated network's odds across the surface.
+const MM_A_NAT: f32 = 0.22;
+/// How near a voxel's centre the surface passes where the cut overrules the odds.
+const OVERRULED_MM: f32 = 0.15;
+
+/// Labelling a voxel costs `-ln p`, and parting neighbours `-λ ln max(pe)`.
+struct Costs<'a> {
+    maps: &'a Maps,
+    lambda: f32,
+}
+
+impl Energy for Costs<'_> {
+    fn preference(&self, voxel: Voxel) -> i32 {
+        match self.maps.odds[voxel] {
+            i8::MIN => -CERTAIN,
+            odds => i32::from(odds) * CAPACITY_A_STEP,
+        }
+    }
+
+    fn link(&self, a: Voxel, b: Voxel) -> u16 {
+        let steps = self.maps.smoothness[a].min(self.maps.smoothness[b]);
+        ((self.lambda * self.maps.edge_weight * f32::from(steps) * CAPACITY_A_STEP as f32) as u16).min(MAX_LINK)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Segmentation {
+    pub skull: Arc<Skull>,
+    /// Small pieces of bone that touch no other, and are left out unless a bone seed lies in them.
+    pub loose: Vec<Piece>,
+}
+
+/// Holds the flow between edits.
+pub struct Cutter {
+    pub maps: Arc<Maps>,
+    pub lambda: f32,
+    graph: Option<Graph>,
+    /// The preferences in the graph that differ from the network's, by voxel index.
+    edited: HashMap<usize, i32>,
+}
+
+impl Cutter {
+    pub fn new(maps: Arc<Maps>, lambda: f32) -> Self {
+        Self { maps, lambda, graph: None, edited: HashMap::new() }
+    }
+
+    /// The network's energy, before any seed.
+    pub fn energy(&self) -> impl Energy {
+        Costs { maps: &self.maps, lambda: self.lambda }
+    }
+
+    /// The minimum cut with these seeds. It starts from the last one, unless a stroke lies beyond the graph.
+    pub fn solve(&mut self, seeds: &Seeds, progress: &Progress) -> Result<&Graph, Cancelled> {
+        let (costs, grid) = (Costs { maps: &self.maps, lambda: self.lambda }, self.maps.odds.grid);
+        let spread = spread::overridden_odds(&self.maps, seeds)
+            .into_iter()
+            .map(|(index, odds)| (index, i32::from(odds) * CAPACITY_A_STEP));
+        let hard =
+            seeds.0.iter().map(|(&index, &label)| (index, if label == Label::Bone { CERTAIN } else { -CERTAIN }));
+        let edited: HashMap<usize, i32> = spread.chain(hard).collect();
+
+        let possible = || edited.iter().filter(|edit| *edit.1 > -CERTAIN).map(|edit| grid.voxel(*edit.0));
+        self.graph.take_if(|graph| !possible().all(|voxel| graph.holds(voxel)));
+        let graph = self.graph.get_or_insert_with(|| {
+            self.edited.clear();
+            let mut blocks = Bits::of(&self.maps.odds, |odds| odds != i8::MIN).cells(&grid, [BLOCK; 3], 0);
+            possible().for_each(|voxel| blocks[voxel.map(|i| i / BLOCK)] = 1);
+            Graph::new(grid.size, &blocks, &costs)
+        });
+        for &index in edited.keys().chain(self.edited.keys().filter(|index| !edited.contains_key(index))) {
+            let voxel = grid.voxel(index);
+            let [now, before] =
+                [&edited, &self.edited].map(|edits| edits.get(&index).copied().unwrap_or(costs.preference(voxel)));
+            graph.prefer(voxel, now - before);
+        }
+        self.edited = edited;
+        graph.solve(|| progress.report("Cutting out the skull", 0.5))?;
+        Ok(graph)
+    }
+
+    /// The cut decides what is bone, and the odds place the surface between voxel centres.
+    pub fn segment(&mut self, head: &Head, seeds: &Seeds, progress: &Progress) -> Result<Segmentation, Cancelled> {
+        let maps = self.maps.clone();
+        let (grid, graph) = (maps.odds.grid, self.solve(seeds, progress)?);
+        let distance = |steps: f32, inside: bool| {
+            let mm = (-steps / STEPS_A_NAT * MM_A_NAT).clamp(-Field::OUTSIDE_MM, Field::OUTSIDE_MM);
+            if (mm < 0.0) == inside {
+                mm
+            } else if inside {
+                -OVERRULED_MM
+            } else {
+                OVERRULED_MM
+            }
+        };
+        let mut field = Volume::from_voxels(grid, |voxel| distance(maps.odds[voxel].into(), graph.is_in(voxel)));
+        for (&index, &preference) in &self.edited {
+            // A stroke says nothing of where in a voxel the surface is, so it keeps the network's word where they agree.
+            let (own, inside) = (maps.odds.values[index], field.values[index] < 0.0);
+            if (own > 0) != inside {
+                field.values[index] = distance((preference / CAPACITY_A_STEP).clamp(-25, 25) as f32, inside);
+            }
+        }
+        let seeded = |piece: &Piece| piece.voxels().any(|voxel| seeds.0.get(&grid.index(voxel)) == Some(&Label::Bone));
+        let small =
+            field.pieces().into_iter().skip(1).filter(|piece| piece.voxel_count as f32 * grid.voxel_mm3() < LOOSE_MM3);
+        let loose: Vec<Piece> = small.filter(|piece| !seeded(piece)).collect();
+        loose.iter().for_each(|piece| field.remove(piece));
+        Ok(Segmentation { skull: Arc::new(Skull { field, view: head.view, centre: head.centre }), loose })
+    }
+}

@@ -1,0 +1,165 @@
+//! Runs a segmentation model: one 3D network, or three 2D networks whose views are averaged.
+
+use crate::io::{Head, Stored};
+use crate::maxflow::BLOCK;
+use crate::nn::{Engine, Model, ModelError, Network, Request, RunError};
+use crate::progress::Progress;
+use crate::volume::{Bits, Grid, Volume};
+use serde::{Deserialize, Serialize};
+
+/// Nothing is bone that is neither this dense nor between, or right beside, voxels that are.
+const CANDIDATE_HU: i16 = 140;
+/// The steps in which the maps keep logarithms. One moves the surface by about 0.02 mm.
+pub(super) const STEPS_A_NAT: f32 = 10.0;
+const STAGE: &str = "Finding bone";
+
+/// What the network says, on its own grid. The logarithms are clamped, because a Dice loss saturates probabilities.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Maps {
+    pub hu: Volume<i16>,
+    /// `ln(p1 / p0)`: how much more likely bone is than background. [`i8::MIN`] where there can be no bone.
+    pub odds: Volume<i8>,
+    /// `-ln(pe)`: how unlikely an edge is.
+    pub smoothness: Volume<u8>,
+    /// The model's own factor on λ. Calibrated odds are milder than those of a Dice loss, and need a milder cut.
+    pub edge_weight: f32,
+}
+
+#[derive(Deserialize)]
+struct Settings {
+    spacing_mm: f32,
+    size_multiple: usize,
+    /// The input is HU clamped to this range, less its lower end, over `scale_hu`.
+    window_hu: [f32; 2],
+    scale_hu: f32,
+    edge_weight: f32,
+}
+
+pub struct Segmenter {
+    pub model: Model,
+    settings: Settings,
+    /// Each with the order in which it takes the volume's axes.
+    networks: Vec<(Network, [usize; 3])>,
+}
+
+fn permuted(volume: &Volume<f32>, order: [usize; 3]) -> Volume<f32> {
+    let grid = Grid::centred(order.map(|axis| volume.grid.size[axis]), 1.0);
+    let back = inverse(order);
+    Volume::from_voxels(grid, |voxel| volume[back.map(|axis| voxel[axis])])
+}
+
+fn inverse(order: [usize; 3]) -> [usize; 3] {
+    let mut back = [0; 3];
+    order.into_iter().enumerate().for_each(|(place, axis)| back[axis] = place);
+    back
+}
+
+fn sigmoid(logit: f32) -> f32 {
+    1.0 / (1.0 + (-logit).exp())
+}
+
+/// The cells of [`BLOCK`] voxels in which there may be bone.
+fn candidates(hu: &Volume<i16>) -> Volume<u8> {
+    const { assert!(BLOCK == Request::CELL) };
+    let dense = Bits::of(hu, |hu| hu > CANDIDATE_HU).cells(&hu.grid, [BLOCK; 3], 1);
+    // Closing takes in fatty marrow between the tables.
+    dense.dilated(1).map(|near| 1 - near).dilated(1).map(|far| 1 - far)
+}
+
+impl Segmenter {
+    pub fn load(model: Model) -> Result<Self, ModelError> {
+        let settings: Settings = model.settings()?;
+        if !(0.3..=3.0).contains(&settings.spacing_mm)
+            || !(1..=64).contains(&settings.size_multiple)
+            || !settings.scale_hu.is_normal()
+        {
+            return Err(
+                model.invalid("spacing_mm must be from 0.3 to 3, size_multiple from 1 to 64, and scale_hu not zero")
+            );
+        }
+        let files: &[_] = match &*model.manifest.method {
+            "volume" => &[("network.onnx", 3, [0, 1, 2])],
+            "multiview" => {
+                &[("axial.onnx", 2, [0, 1, 2]), ("coronal.onnx", 2, [0, 2, 1]), ("sagittal.onnx", 2, [1, 2, 0])]
+            }
+            other => {
+                return Err(
+                    model.invalid(format!("its method is {other}, and segmentation knows volume and multiview"))
+                );
+            }
+        };
+        let networks =
+            files.iter().map(|&(file, dimensions, order)| Ok((model.network(file, dimensions, [1, 3])?, order)));
+        Ok(Self { networks: networks.collect::<Result<_, ModelError>>()?, settings, model })
+    }
+
+    /// The head at the model's spacing, cropped to its dense voxels.
+    pub fn resample(&self, head: &Head) -> Volume<i16> {
+        let scanned = head.hu.grid;
+        let dense = head.hu.bounds(|hu| hu > 2 * CANDIDATE_HU).map_or(scanned, |region| scanned.crop(region));
+        let dense = scanned.crop(scanned.region_around(dense.corners(), 4.0));
+        let grid = Grid::around(dense.corners(), scanned.upright_axes(), self.settings.spacing_mm, 0.0)
+            .padded_to(self.settings.size_multiple);
+        let in_scan = grid.transformed(&scanned.voxel_from_lps());
+        Volume::from_voxels(grid, |voxel| i16::nearest(head.hu.interpolate(in_scan.position(voxel))))
+    }
+
+    pub fn input(&self, hu: &Volume<i16>) -> Volume<f32> {
+        let Settings { window_hu: [low, high], scale_hu, .. } = self.settings;
+        hu.map(|hu| (f32::from(hu).max(low).min(high) - low) / scale_hu)
+    }
+
+    /// The logits of background, bone and edge.
+    fn logits(
+        &self,
+        input: Volume<f32>,
+        wanted: &Volume<u8>,
+        engine: &Engine,
+        progress: &Progress,
+    ) -> Result<Vec<Volume<f32>>, RunError> {
+        let run = |network: &Network, input: &Volume<f32>, wanted| {
+            let outputs = engine
+                .run(network, Request { wanted, ..Request::new(std::slice::from_ref(input), STAGE, progress) })?;
+            if outputs[0].grid.size == input.grid.size {
+                Ok(outputs)
+            } else {
+                Err(RunError::Shape("its output is not the size of its input".into()))
+            }
+        };
+        if let [(network, _)] = &self.networks[..] {
+            return run(network, &input, Some(wanted));
+        }
+        let mut means = [(); 2].map(|()| Volume::filled(input.grid, 0.0));
+        for (network, order) in &self.networks {
+            let outputs = run(network, &permuted(&input, *order), None)?;
+            let views =
+                [outputs[1].zip(&outputs[0], |bone, background| sigmoid(bone - background)), outputs[2].map(sigmoid)];
+            for (mean, view) in means.iter_mut().zip(views) {
+                mean.update(|voxel, sum| sum + view[order.map(|axis| voxel[axis])] / self.networks.len() as f32);
+            }
+        }
+        let [bone, edge] = means.map(|mean| mean.map(|p| (p.max(1e-6) / (1.0 - p).max(1e-6)).ln()));
+        Ok(vec![Volume::filled(input.grid, 0.0), bone, edge])
+    }
+
+    pub fn maps(&self, head: &Head, engine: &Engine, progress: &Progress) -> Result<Maps, RunError> {
+        progress.report(STAGE, 0.0)?;
+        let hu = self.resample(head);
+        let (grid, wanted, beyond_view) = (hu.grid, candidates(&hu), head.view.box_distance());
+        let logits = self.logits(self.input(&hu), &wanted, engine, progress)?;
+        let is_wanted = |voxel: [usize; 3]| wanted[voxel.map(|i| i / BLOCK)] != 0;
+        let odds = Volume::from_voxels(grid, |voxel| {
+            let possible = is_wanted(voxel) && beyond_view(grid.position(voxel)) < self.settings.spacing_mm / 2.0;
+            if possible {
+                i16::nearest((logits[1][voxel] - logits[0][voxel]) * STEPS_A_NAT).clamp(-127, 127) as i8
+            } else {
+                i8::MIN
+            }
+        });
+        let costs: [u8; 256] =
+            std::array::from_fn(|i| u8::nearest(-sigmoid((i as f32 - 128.0) / STEPS_A_NAT).ln() * STEPS_A_NAT));
+        let cost = |voxel| costs[(i16::nearest(logits[2][voxel] * STEPS_A_NAT).clamp(-128, 127) + 128) as usize];
+        let smoothness = Volume::from_voxels(grid, |voxel| if is_wanted(voxel) { cost(voxel) } else { costs[0] });
+        Ok(Maps { hu, odds, smoothness, edge_weight: self.settings.edge_weight })
+    }
+}

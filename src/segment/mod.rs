@@ -1,0 +1,12 @@
+//! From a CT to the skull: a network's bone and edge maps, a graph cut, and the user's scribbles.
+
+mod cut;
+mod maps;
+mod scribble;
+mod skull;
+mod spread;
+
+pub use cut::{Cutter, Segmentation};
+pub use maps::{Maps, Segmenter};
+pub use scribble::{Label, Scribble, Seeds};
+pub use skull::Skull;

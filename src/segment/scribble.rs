@@ -1,0 +1,95 @@
+//! The user's corrections. They paint one seed volume, the later over the earlier, and the skull depends on that alone.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::volume::{Grid, Point, Volume};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Label {
+    Bone = 1,
+    NotBone = 2,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Scribble {
+    /// A ball dragged along a path. With no label it erases.
+    Stroke { path: Vec<Point>, radius_mm: f32, label: Option<Label> },
+    /// Voxels of the maps' grid, by index: a piece that was clicked, or a volume of labels.
+    Voxels { indices: Vec<u32>, label: Label },
+}
+
+impl Scribble {
+    /// The scribbles that a volume of labels, 1 for bone and 2 for not bone, paints on `grid`.
+    pub fn of_labels(labels: &Volume<u8>, grid: Grid) -> [Self; 2] {
+        let (mut resampled, here) = (labels.resample_nearest(grid), labels.grid.transformed(&grid.voxel_from_lps()));
+        // A stroke on one slice of a finer grid can fall between this grid's centres.
+        for (index, &label) in labels.values.iter().enumerate().filter(|(_, label)| **label != 0) {
+            if let Some(voxel) =
+                grid.nearest(here.position(labels.grid.voxel(index))).filter(|&voxel| resampled[voxel] == 0)
+            {
+                resampled[voxel] = label;
+            }
+        }
+        let indices = |label: Label| {
+            resampled
+                .values
+                .iter()
+                .zip(0..)
+                .filter(|&(&value, _)| value == label as u8)
+                .map(|(_, index)| index)
+                .collect()
+        };
+        [Label::Bone, Label::NotBone].map(|label| Self::Voxels { indices: indices(label), label })
+    }
+}
+
+/// Labels by voxel index.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Seeds(pub BTreeMap<usize, Label>);
+
+impl Seeds {
+    pub fn painted<'a>(grid: &Grid, scribbles: impl IntoIterator<Item = &'a Scribble>) -> Self {
+        let mut seeds = BTreeMap::new();
+        for scribble in scribbles {
+            match scribble {
+                Scribble::Voxels { indices, label } => seeds.extend(
+                    indices.iter().map(|&index| (index as usize, *label)).filter(|seed| seed.0 < grid.voxel_count()),
+                ),
+                Scribble::Stroke { path, radius_mm, label } => {
+                    // The thinnest brush still reaches the nearest voxel.
+                    let radius_mm = radius_mm.max(0.87 * grid.spacing_mm()[0]);
+                    for (&from, &to) in path.iter().zip(path.iter().skip(1).chain(path.last())) {
+                        let nearest = |point: Point| {
+                            from.lerp(
+                                &to,
+                                ((point - from).dot(&(to - from)) / (to - from).norm_squared().max(1e-9))
+                                    .clamp(0.0, 1.0),
+                            )
+                        };
+                        let touched = |point: Point| (nearest(point) - point).norm() <= radius_mm;
+                        for voxel in grid
+                            .region_around([from, to], radius_mm)
+                            .voxels()
+                            .filter(|&voxel| touched(grid.position(voxel)))
+                        {
+                            match label {
+                                Some(label) => seeds.insert(grid.index(voxel), *label),
+                                None => seeds.remove(&grid.index(voxel)),
+                            };
+                        }
+                    }
+                }
+            }
+        }
+        Self(seeds)
+    }
+
+    /// As `segment --scribbles` takes them.
+    pub fn volume(&self, grid: Grid) -> Volume<u8> {
+        let mut labels = Volume::filled(grid, 0);
+        self.0.iter().for_each(|(&index, &label)| labels.values[index] = label as u8);
+        labels
+    }
+}

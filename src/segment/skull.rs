@@ -1,0 +1,47 @@
+//! The one bone surface that completion, design, checks and exports share.
+
+use crate::io::Head;
+use crate::volume::{Field, Grid, Point};
+use serde::{Deserialize, Serialize};
+
+/// A finer mask is resampled: its smoothed surface holds no more detail, and the time would grow with its voxels.
+const FINEST_MM: f32 = 0.6;
+/// A loose piece under this size is a fragment or a calcification. A vertebra has some 8,000 mm³.
+pub(super) const LOOSE_MM3: f32 = 2500.0;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Skull {
+    /// On cubic voxels. It is a distance within about a voxel of the surface, and levels off beyond.
+    pub field: Field,
+    /// The box that was scanned: beyond it, nothing is known.
+    pub view: Grid,
+    /// The middle of the cranial cavity.
+    pub centre: Point,
+}
+
+/// A ready mask as a field: smoothed so that voxels leave no steps, with every voxel's centre on its own side.
+pub(super) fn field_of_mask(head: &Head) -> Field {
+    let mask = head.hu.map(|hu| u8::from(hu > 0));
+    let mut blurred = mask.clone().blurred_mask();
+    blurred.update(|voxel, share| if mask[voxel] == 1 { share.max(37) } else { share.min(27) });
+    let spacing = mask.grid.spacing_mm();
+    let cubic_mm = spacing.into_iter().fold(1.0, f32::min).max(FINEST_MM);
+    let grid = Grid::around(mask.grid.corners(), mask.grid.upright_axes(), cubic_mm, 0.0);
+    // Across a flat face the blur's odds change ninefold in one voxel.
+    let mm_a_nat = mask.grid.voxel_mm3().cbrt() / 9_f32.ln();
+    let distance = |share: f32| (((64.0 - share) / share).ln() * mm_a_nat).clamp(-Field::OUTSIDE_MM, Field::OUTSIDE_MM);
+    blurred.resample_with(grid, 0.0, |share| if share == 0.0 { Field::OUTSIDE_MM } else { distance(share.min(64.0)) })
+}
+
+impl Skull {
+    /// The skull of a ready mask, without its small loose pieces.
+    pub fn of_mask(head: &Head) -> Self {
+        let mut field = field_of_mask(head);
+        for piece in field.pieces().iter().skip(1) {
+            if piece.voxel_count as f32 * field.grid.voxel_mm3() < LOOSE_MM3 {
+                field.remove(piece);
+            }
+        }
+        Self { field, view: head.view, centre: head.centre }
+    }
+}

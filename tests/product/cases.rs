@@ -1,0 +1,143 @@
+//! Saving, reopening, staleness and the export folder.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use calvaria::case::Case;
+use calvaria::export::{self, ExportError, Options};
+use calvaria::implant::{Edit, Material};
+use calvaria::progress::Progress;
+use calvaria::segment::{Label, Scribble};
+
+use crate::support::{DEMO, assert_near, assert_says, damaged, quiet};
+
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.calvaria");
+
+pub fn names(folder: &Path) -> Vec<String> {
+    let mut names: Vec<String> =
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn a_reopened_case_exports_the_same_bytes() {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, first, second] = ["case", "first", "second"].map(|name| folder.path().join(name));
+    DEMO.save(&file).unwrap();
+    export::write(&DEMO, &first, Options::default(), &quiet()).unwrap();
+    export::write(&Case::open(&file).unwrap(), &second, Options::default(), &quiet()).unwrap();
+    let expected = [
+        "host-bone-1.stl",
+        "implant-1.3mf",
+        "implant-1.stl",
+        "missing.nii.gz",
+        "proposal.pdf",
+        "report.json",
+        "skull.nii.gz",
+        "skull.stl",
+    ];
+    assert_eq!(names(&second), expected);
+    expected.iter().for_each(|name| {
+        assert!(std::fs::read(first.join(name)).unwrap() == std::fs::read(second.join(name)).unwrap(), "{name}")
+    });
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::PermissionsExt::mode(&file.metadata().unwrap().permissions()) & 0o077, 0);
+}
+
+#[test]
+fn a_case_of_format_1_opens_whole() {
+    let case = Case::open(FORMAT_1.as_ref()).unwrap();
+    let (plan, implant) = (case.plan(), case.parts().unwrap().implants[0].clone().unwrap());
+    assert_eq!(
+        (plan.settings.material, plan.corrections.scribbles.len(), plan.corrections.lambda, plan.radius_mm),
+        (Material::Pmma, 2, 0.5, Some(0.5))
+    );
+    assert!(matches!(
+        plan.edits[..],
+        [
+            Edit::Tab(_),
+            Edit::AddHole(_),
+            Edit::RemoveHole(_),
+            Edit::Raise { .. },
+            Edit::Trim { .. },
+            Edit::Direction { .. }
+        ]
+    ));
+    assert_eq!(
+        (&*case.head.identity.patient_name, &*case.results.maps.as_ref().unwrap().model.name),
+        ("Demo head", "lean")
+    );
+    assert_near(implant.mesh.volume_mm3(), implant.measures.volume_mm3, 0.01);
+    export::write(&case, &tempfile::tempdir().unwrap().path().join("plan"), Options::default(), &quiet()).unwrap();
+}
+
+#[test]
+fn a_damaged_or_newer_case_is_refused_with_its_cause() {
+    let (bytes, file) = (std::fs::read(FORMAT_1).unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let refusal = |bytes: &[u8]| {
+        std::fs::write(file.path(), bytes).unwrap();
+        Case::open(file.path()).map(drop).unwrap_err()
+    };
+    damaged(&bytes, bytes.len(), 40).for_each(|copy| assert_says(refusal(&copy), "damaged"));
+    assert_says(refusal(&bytes[..bytes.len() - 3]), "damaged");
+    assert_says(refusal(b"Calvaria case 2\n"), "newer Calvaria");
+}
+
+#[test]
+fn an_edit_makes_results_stale_and_they_are_not_exported() {
+    let (mut case, folder) = (DEMO.clone(), tempfile::tempdir().unwrap());
+    case.edit(|plan| plan.settings.clearance_mm = 0.5);
+    assert!(case.parts().is_none() && case.defects().is_some());
+    case.undo();
+    case.edit(|plan| {
+        plan.corrections.scribbles.push(Arc::new(Scribble::Voxels { indices: vec![0], label: Label::Bone }))
+    });
+    assert!(case.skull().is_none() && case.prediction().is_none() && !case.can_redo());
+    assert!(matches!(export::write(&case, folder.path(), Options::default(), &quiet()), Err(ExportError::Stale)));
+    assert!(names(folder.path()).is_empty());
+}
+
+#[test]
+fn an_earlier_plan_is_replaced_whole_and_other_files_never() {
+    let (case, folder) = (Case::open(FORMAT_1.as_ref()).unwrap(), tempfile::tempdir().unwrap());
+    let write = |replace: bool, progress: &Progress| {
+        export::write(&case, folder.path(), Options { replace, ..Options::default() }, progress)
+    };
+    ["report.json", "implant-2.stl"]
+        .iter()
+        .for_each(|name| std::fs::write(folder.path().join(name), "earlier").unwrap());
+    assert_says(write(false, &quiet()).unwrap_err(), "is not empty");
+
+    let cancelled = quiet();
+    cancelled.cancel();
+    assert_says(write(true, &cancelled).unwrap_err(), "cancelled");
+    assert_eq!(names(folder.path()), ["implant-2.stl", "report.json"]);
+
+    write(true, &quiet()).unwrap();
+    assert!(!folder.path().join("implant-2.stl").exists() && folder.path().join("implant-1.stl").exists());
+    std::fs::write(folder.path().join("letter.txt"), "mine").unwrap();
+    assert_says(write(true, &quiet()).unwrap_err(), "letter.txt");
+}
+
+#[test]
+fn the_patients_name_is_only_exported_on_request_and_stays_text() {
+    let mut case = Case::open(FORMAT_1.as_ref()).unwrap();
+    Arc::make_mut(&mut case.head).identity.patient_name = "Zebra) Tj (Quagga".into();
+    for name_in_pdf in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        export::write(&case, folder.path(), Options { name_in_pdf, ..Options::default() }, &quiet()).unwrap();
+        let text = std::process::Command::new("pdftotext")
+            .arg(folder.path().join("proposal.pdf"))
+            .arg("-")
+            .output()
+            .unwrap()
+            .stdout;
+        let text = String::from_utf8(text).unwrap();
+        assert_eq!(
+            (text.contains("Zebra) Tj (Quagga"), text.contains("Zebra"), text.contains(&case.code)),
+            (name_in_pdf, name_in_pdf, true)
+        );
+        assert!(!std::fs::read_to_string(folder.path().join("report.json")).unwrap().contains("Zebra"));
+    }
+}

@@ -1,0 +1,215 @@
+//! Parts for the demo's defect, measured here by other means than the product's own checks.
+
+use std::sync::Arc;
+
+use calvaria::case::{Case, Plan};
+use calvaria::implant::{self, Edit, Fault, Implant, Material, Purpose, Settings};
+use calvaria::mesh::{self, Mesh, Tree};
+use calvaria::nn::Role;
+use calvaria::volume::{Field, Point, Vector, Volume};
+
+use crate::support::{CPU, DEMO, assert_near, assert_says, quiet, skull_of};
+
+fn part(case: &Case) -> Arc<Implant> {
+    case.parts().unwrap().implants[0].clone().unwrap()
+}
+
+fn designed(change: impl FnOnce(&mut Plan)) -> Arc<Implant> {
+    let mut case = DEMO.clone();
+    case.edit(change);
+    case.update_parts(&CPU, &quiet()).unwrap();
+    assert!(Arc::ptr_eq(case.prediction().unwrap(), DEMO.prediction().unwrap()), "a network ran again");
+    part(&case)
+}
+
+/// The heights, along the default part's way out, at which a line through a point meets a mesh.
+fn heights(mesh: &Mesh, through: Point) -> Vec<f32> {
+    let mut heights = mesh.crossings(through, part(&DEMO).removal);
+    heights.sort_by(f32::total_cmp);
+    heights
+}
+
+/// A point of the outer face near its middle, between four holes.
+fn middle() -> Point {
+    let implant = part(&DEMO);
+    let (mut holes, centre) = (implant.holes.clone(), implant.mesh.centre());
+    holes.sort_by(|a, b| {
+        (a.at - centre).cross(&implant.removal).norm().total_cmp(&(b.at - centre).cross(&implant.removal).norm())
+    });
+    holes[0].at.lerp(&holes[1].at, 0.5)
+}
+
+#[track_caller]
+fn assert_fits(implant: &Implant) {
+    assert_eq!((&implant.faults[..], Tree::new(&implant.mesh).flaw()), (&[][..], None));
+    assert!(implant.mesh.triangles.len() < 200_000, "{} triangles", implant.mesh.triangles.len());
+    let bone = skull_of(&DEMO).sampler(Field::OUTSIDE_MM);
+    let on_the_way = |vertex: &Point| (0..60).all(|step| bone(vertex + implant.removal * (0.4 * step as f32)) > -0.05);
+    assert!(implant.mesh.vertices.iter().all(on_the_way), "it meets bone in place or on its way out");
+}
+
+#[test]
+fn each_material_gives_a_part_of_its_thickness_that_fits() {
+    for (material, thickness_mm) in [(Material::Peek, 3.0), (Material::Pmma, 4.0), (Material::Titanium, 0.8)] {
+        let implant = designed(|plan| plan.settings = Settings::preset(material));
+        assert_fits(&implant);
+        let heights = heights(&implant.mesh, middle());
+        assert_near(heights[1] - heights[0], thickness_mm, 0.12);
+        assert_near(implant.measures.thickness_mm, thickness_mm, 0.1);
+        assert!(
+            implant.removal.x > 0.6
+                && implant.measures.share_of_opening_covered > 0.99
+                && implant.measures.free_edge_mm == 0.0
+        );
+        let screws =
+            implant.holes.iter().filter(|hole| hole.purpose == Purpose::Screw && hole.bone_mm > Some(1.5)).count();
+        assert_eq!(screws > 10, material == Material::Titanium);
+    }
+}
+
+#[test]
+fn the_gap_follows_the_clearance_and_the_rim_is_flush() {
+    let [tight, loose] =
+        [0.3, 1.0].map(|clearance_mm| designed(|plan| plan.settings.clearance_mm = clearance_mm).measures.clone());
+    assert_near(tight.gap_mm.unwrap().median, 0.3, 0.15);
+    // The clearance is across the way in, and the rim is bevelled, so the shortest gap is less.
+    assert!((0.6..=1.0).contains(&loose.gap_mm.unwrap().median));
+    assert!(tight.step_mm.unwrap().median < 0.3 && tight.travel_to_seat_mm < loose.travel_to_seat_mm.or(Some(9.0)));
+}
+
+#[test]
+fn full_thickness_is_that_of_the_bone_across_the_head() {
+    let implant = designed(|plan| plan.settings.full_thickness = true);
+    assert_fits(&implant);
+    let (own, mirror) = (heights(&implant.mesh, middle()), |v: Vector| Vector::new(-v.x, v.y, v.z));
+    let mut other = DEMO.skull().unwrap().surface().crossings(mirror(middle().coords).into(), mirror(implant.removal));
+    other.retain(|mm| mm.abs() < 20.0);
+    assert_near(own[1] - own[0], (other[1] - other[0]).abs(), 0.7);
+}
+
+#[test]
+fn holes_can_be_added_and_removed_singly() {
+    let (before, genus) = (part(&DEMO), |mesh: &Mesh| (mesh.triangles.len() / 2 + 2 - mesh.vertices.len()) / 2);
+    assert_eq!(genus(&before.mesh), before.holes.len());
+    let after = designed(|plan| {
+        plan.edits =
+            vec![Edit::AddHole(middle()), Edit::RemoveHole(before.holes[0].at), Edit::RemoveHole(before.holes[1].at)]
+    });
+    assert_eq!((genus(&after.mesh), heights(&after.mesh, middle()).len()), (before.holes.len() - 1, 0));
+}
+
+#[test]
+fn a_contour_edit_raises_its_point_and_leaves_the_rim_flush() {
+    let after = designed(|plan| plan.edits.push(Edit::Raise { at: middle(), mm: 2.0, radius_mm: 60.0 }));
+    assert_fits(&after);
+    assert_near(heights(&after.mesh, middle())[1] - heights(&part(&DEMO).mesh, middle())[1], 2.0, 0.15);
+    assert!(after.measures.step_mm.unwrap().median < 0.3);
+}
+
+#[test]
+fn a_tab_lies_on_the_bone_and_a_trim_draws_the_outline_back() {
+    let before = part(&DEMO);
+    let (tab, trim) = (before.rim[0], before.rim[before.rim.len() / 2]);
+    let after = designed(|plan| plan.edits = vec![Edit::Tab(tab.at), Edit::Trim { at: trim.at, radius_mm: 8.0 }]);
+    assert_fits(&after);
+    let (tree, screw) =
+        (Tree::new(&after.mesh), after.holes.iter().find(|hole| hole.purpose == Purpose::Screw).unwrap());
+    assert!(
+        screw.bone_mm > Some(2.0)
+            && (screw.at - tab.at).dot(&tab.outward) > 4.0
+            && tree.closest(screw.at, 2.0).is_some()
+    );
+    assert!(tree.closest(trim.at, 7.0).is_none() && after.measures.free_edge_mm > 8.0);
+}
+
+#[test]
+fn engraving_takes_material_and_a_build_up_adds_it() {
+    let plain = designed(|plan| plan.settings.drainage_holes = false).measures.volume_mm3;
+    let engraved = designed(|plan| (plan.settings.drainage_holes, plan.settings.engrave) = (false, true));
+    assert_fits(&engraved);
+    assert!(
+        (15.0..80.0).contains(&(plain - engraved.measures.volume_mm3)),
+        "{plain} and {}",
+        engraved.measures.volume_mm3
+    );
+    assert!(
+        designed(|plan| plan.settings.temporal_build_up_mm = 5.0).measures.volume_mm3
+            > part(&DEMO).measures.volume_mm3 + 20.0
+    );
+}
+
+#[test]
+fn a_chosen_direction_has_its_undercuts_removed_and_one_into_the_head_fails() {
+    let along = |removal: Vector| designed(|plan| plan.edits.push(Edit::Direction { at: middle(), removal }));
+    let removal = (part(&DEMO).removal + Vector::y() * 0.8).normalize();
+    let slanted = along(removal);
+    assert_fits(&slanted);
+    assert!(slanted.removal.angle(&removal) < 1e-3 && slanted.measures.volume_mm3 < part(&DEMO).measures.volume_mm3);
+    assert!(along(-part(&DEMO).removal).faults.contains(&Fault::Inward));
+}
+
+#[test]
+fn the_checks_catch_bone_that_the_design_did_not_know_of() {
+    let (mut case, implant) = (DEMO.clone(), part(&DEMO));
+    let (sites, skull) = (case.sites(&CPU, &quiet()).unwrap(), case.skull().unwrap().segmentation.skull.clone());
+    let faults_with_ball_at = |centre: Point| {
+        let surface = mesh::extract(
+            &skull.field.zip(&Volume::from_fn(skull.field.grid, |at| (at - centre).norm() - 2.0), f32::min),
+        );
+        let host = implant::Host { skull: &skull, surface: &surface, hu: None, case_code: "" };
+        implant::design(host, &sites[0], &Settings::default(), &[], &quiet()).unwrap().faults
+    };
+    assert!(matches!(faults_with_ball_at(middle())[..], [Fault::Overlap(_), ..]));
+    assert_eq!(faults_with_ball_at(middle() + implant.removal * 3.0), [Fault::Blocked]);
+}
+
+#[test]
+fn an_air_cell_beside_the_rim_is_reported() {
+    assert_eq!(part(&DEMO).air_cells, []);
+    let (rim, mut head) = (part(&DEMO).rim[0], calvaria::io::Head::clone(&DEMO.head));
+    let (cell, grid) = (rim.at + rim.outward * 3.5 - rim.normal * 3.0, head.hu.grid);
+    head.hu.update(|voxel, hu| if (grid.position(voxel) - cell).norm() < 2.2 { -1000 } else { hu });
+    let mut case = Case::new(head);
+    case.update_parts(&CPU, &quiet()).unwrap();
+    assert_near((part(&case).air_cells[0].at - cell).norm(), 0.0, 3.0);
+}
+
+#[test]
+fn both_halves_of_the_mould_are_solids_that_release_the_part() {
+    let implant = designed(|plan| (plan.settings.drainage_holes, plan.settings.rim_holes) = (false, false));
+    let halves = implant::mould(&implant.blank);
+    for (half, away) in halves.iter().zip([implant.removal, -implant.removal]) {
+        let tree = Tree::new(half);
+        assert_eq!(tree.flaw(), None);
+        let caught = implant
+            .mesh
+            .vertices
+            .iter()
+            .filter_map(|&vertex| tree.cast(vertex + away * 0.3, away, 50.0).map(|hit| hit.point + away * 0.5));
+        assert!(
+            caught.into_iter().all(|beyond| tree.closest(beyond, 0.2).is_some()),
+            "the part is locked in the mould"
+        );
+    }
+    let cavity =
+        [heights(&halves[0], middle() + Vector::y() * 12.0)[1], heights(&halves[1], middle() + Vector::y() * 12.0)[0]];
+    heights(&implant.mesh, middle() + Vector::y() * 12.0)
+        .into_iter()
+        .zip(cavity)
+        .for_each(|(own, mould)| assert_near(mould, own, 0.15));
+}
+
+#[test]
+fn senseless_settings_are_refused_by_name() {
+    let refusal = |change: fn(&mut Plan)| {
+        let mut case = DEMO.clone();
+        case.edit(change);
+        case.forget(Role::Completion);
+        case.update_parts(&CPU, &quiet()).map(drop).unwrap_err()
+    };
+    assert_says(refusal(|plan| plan.settings.thickness_mm = f32::NAN), "The thickness must be");
+    assert_says(refusal(|plan| plan.settings.clearance_mm = -1.0), "The clearance must be");
+    assert_says(refusal(|plan| plan.settings.least_edge_mm = 3.0), "The least edge thickness must be");
+    assert_says(refusal(|plan| plan.settings.hole_pitch_mm = 2.0), "The hole pitch must be");
+    assert_says(refusal(|plan| plan.radius_mm = Some(9.0)), "erosion and dilation");
+}

@@ -1,0 +1,15 @@
+//! Every test, in one binary, so that the library is linked once.
+
+mod cases;
+mod command_line;
+mod completion;
+mod dicom;
+mod fields;
+mod formats;
+mod implants;
+mod maxflow;
+mod networks;
+mod operations;
+mod segmentation;
+mod support;
+mod window;

@@ -1,0 +1,141 @@
+//! Whole bundled networks, and model folders.
+
+use std::path::{Path, PathBuf};
+
+use calvaria::case::Tools;
+use calvaria::complete::chart::{self, Vault};
+use calvaria::complete::{Pose, coarse_inputs, fine_inputs};
+use calvaria::nn::{Device, Engine, Model, Network, Request};
+use calvaria::volume::{Grid, Point, Vector, Volume};
+use serde_json::Value;
+
+use crate::support::{CPU, assert_near, assert_says, damaged, quiet};
+
+fn models() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/models")
+}
+
+/// Written by `python -m training.record`.
+fn recorded(part: &str) -> Value {
+    serde_json::from_str::<Value>(include_str!("../data/recorded.json")).unwrap()[part].take()
+}
+
+/// The same waves as the recording's.
+fn waves(channels: usize, size: [usize; 3]) -> Vec<Volume<f32>> {
+    let wave = |c: usize, [x, y, z]: [usize; 3]| {
+        1.0 + (0.31 * x as f32 + 0.17 * y as f32 + c as f32).sin() * (0.23 * z as f32 - 0.11 * y as f32).cos()
+    };
+    (0..channels).map(|channel| Volume::from_voxels(Grid::centred(size, 1.0), |voxel| wave(channel, voxel))).collect()
+}
+
+#[track_caller]
+fn assert_matches(volumes: &[Volume<f32>], recording: &Value, tolerance: f32) {
+    let expected: Vec<f32> = serde_json::from_value(recording["values"].clone()).unwrap();
+    let values: Vec<f32> = volumes
+        .iter()
+        .flat_map(|volume| volume.values.iter().copied())
+        .step_by(recording["every"].as_u64().unwrap() as usize)
+        .collect();
+    assert_eq!(values.len(), expected.len());
+    values
+        .iter()
+        .zip(expected)
+        .for_each(|(&value, expected)| assert_near(value, expected, tolerance * (1.0 + expected.abs())));
+}
+
+#[test]
+fn every_bundled_network_agrees_with_onnx_runtime_on_both_executors() {
+    let recordings = recorded("networks");
+    for name in Model::bundled_names() {
+        let files = std::fs::read_dir(models().join(name))
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        for file in files.filter(|file| file.ends_with(".onnx") && file != "shape.onnx") {
+            let (network, recording) = (
+                Network::from_onnx(&std::fs::read(models().join(name).join(&file)).unwrap()).unwrap(),
+                &recordings[format!("{name}/{file}")],
+            );
+            let inputs = waves(network.input_channels(), serde_json::from_value(recording["size"].clone()).unwrap());
+            for device in [Device::Cpu, Device::Gpu] {
+                let engine = Engine::new(device).unwrap();
+                assert_matches(&engine.run(&network, Request::new(&inputs, "", &quiet())).unwrap(), recording, 2e-3);
+                assert_eq!(engine.uses_gpu(), device == Device::Gpu, "{}", engine.description());
+            }
+        }
+    }
+}
+
+#[test]
+fn skipping_unwanted_voxels_leaves_the_wanted_ones_as_they_were() {
+    for file in ["lean/network.onnx", "cutcnn-3d/network.onnx"] {
+        let (network, inputs) =
+            (Network::from_onnx(&std::fs::read(models().join(file)).unwrap()).unwrap(), waves(1, [96, 56, 72]));
+        let cells = Volume::from_voxels(inputs[0].grid.coarsened([Request::CELL; 3]), |[x, y, z]| {
+            u8::from([[0, 0, 0], [11, 7, 9], [23, 2, 17]].contains(&[x, y, z]))
+        });
+        let [all, some] = [None, Some(&cells)].map(|wanted| {
+            CPU.engine().unwrap().run(&network, Request { wanted, ..Request::new(&inputs, "", &quiet()) }).unwrap()
+        });
+        for voxel in inputs[0].grid.all().voxels().filter(|voxel| cells[voxel.map(|i| i / Request::CELL)] == 1) {
+            assert_near(some[1][voxel], all[1][voxel], 2e-3);
+        }
+        assert_ne!(all, some, "nothing was skipped");
+    }
+}
+
+#[test]
+fn training_and_the_product_make_the_same_inputs_from_one_phantom() {
+    let recordings = recorded("inputs");
+    let shell = |at: Point| {
+        (((at - Point::new(3.0, 0.0, 0.0)).norm() - 70.0).abs() - 3.0)
+            .max(18.0 - (at - Point::new(50.0, 0.0, 50.0)).norm())
+    };
+    let (skull, pose) = (
+        Volume::from_fn(Grid::centred([170; 3], 1.0), shell),
+        Pose { lps_from_atlas: nalgebra::Affine3::identity(), scale: 1.0, misfit: 0.0 },
+    );
+    assert_matches(
+        &coarse_inputs(&skull, &pose, &Volume::filled(Grid::centred([64; 3], 2.5), 0.25))
+            .map(|volume| volume.map(|root| root * root)),
+        &recordings["coarse"],
+        0.09,
+    );
+
+    let vault = Vault { outer: chart::from_fn(|ray| 73.0 + 3.0 * ray.x), thickness: chart::from_fn(|ray| 6.0 + ray.y) };
+    let centred = Grid::centred([40; 3], 1.0);
+    let zone =
+        Volume::from_fn(Grid { origin: centred.origin + Vector::new(45.0, 5.0, 45.0), ..centred }, |at| at.z / 300.0);
+    assert_matches(&fine_inputs(&skull, &pose, &vault, &zone), &recordings["fine"], 0.06);
+
+    let hu = Volume { grid: Grid::centred([6, 1, 1], 1.0), values: vec![-3000, -1000, 0, 700, 3000, 9000] };
+    assert_matches(&[CPU.segmenter().unwrap().input(&hu)], &recordings["segment"], 1e-6);
+}
+
+#[test]
+fn a_models_folder_loads_and_each_fault_in_it_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let load = || Tools::default().set_model(folder.path());
+    assert_says(Tools::default().set_model("leen".as_ref()).unwrap_err(), "There is no model leen");
+    assert_says(load().unwrap_err(), "model.toml cannot be read");
+    std::fs::copy(models().join("lean/model.toml"), folder.path().join("model.toml")).unwrap();
+    assert_says(load().unwrap_err(), "network.onnx cannot be read");
+    let network = std::fs::read(models().join("lean/network.onnx")).unwrap();
+    std::fs::write(folder.path().join("network.onnx"), &network[..network.len() / 2]).unwrap();
+    assert_says(load().unwrap_err(), "truncated");
+    std::fs::copy(models().join("vault/fine.onnx"), folder.path().join("network.onnx")).unwrap();
+    assert_says(load().unwrap_err(), "1 channels in and 3 out");
+    std::fs::write(folder.path().join("network.onnx"), network).unwrap();
+    assert_eq!(load().unwrap(), calvaria::nn::Role::Segmentation);
+}
+
+#[test]
+fn damaged_networks_run_or_are_refused_and_never_panic() {
+    let (bytes, mut refused) = (std::fs::read(models().join("bayat/upsampler.onnx")).unwrap(), 0);
+    for copy in damaged(&bytes, 7000, 400) {
+        let run = |network: Network| {
+            CPU.engine().unwrap().run(&network, Request::new(&waves(2, [8, 8, 2]), "", &quiet())).ok()
+        };
+        refused += usize::from(Network::from_onnx(&copy).ok().and_then(run).is_none());
+    }
+    assert!(refused >= 134, "only {refused} were refused, fewer than were cut short");
+}

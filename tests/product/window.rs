@@ -1,0 +1,237 @@
+//! Whole journeys through the window, by its labels.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use calvaria::app::{App, Environment, Store};
+use calvaria::case::{Case, Tools};
+use calvaria::nn::Device;
+use calvaria::volume::{Field, Point, Vector};
+use eframe::egui::{self, Key, Modifiers};
+use egui_kittest::Harness;
+use egui_kittest::kittest::{NodeT, Queryable};
+
+use crate::cases::names;
+use crate::support::series::{Series, set, write_files};
+use crate::support::{DEMO, assert_says, dice, skull_of};
+
+struct Window {
+    harness: Harness<'static, App>,
+    /// What the user will pick in the next file dialog.
+    answer: Arc<Mutex<Option<PathBuf>>>,
+}
+
+impl Window {
+    /// `home` is where the application keeps its own files.
+    fn new(home: &Path, device: Device) -> Self {
+        let (answer, mut tools) = (Arc::new(Mutex::new(None)), Tools::default());
+        tools.set_device(device);
+        let given = answer.clone();
+        let environment = Environment {
+            tools,
+            reading: Default::default(),
+            store: Store::new(home.join("store")),
+            chooser: Arc::new(move |_| given.lock().unwrap().take()),
+        };
+        let harness = Harness::builder()
+            .with_size([1280.0, 720.0])
+            .wgpu()
+            .build_eframe(|creation| App::new(creation, environment).unwrap());
+        Self { harness, answer }
+    }
+
+    fn with_case(home: &Path, case: &Case) -> Self {
+        case.save(&home.join("case.calvaria")).unwrap();
+        let mut window = Self::new(home, Device::Cpu);
+        window.choose("Open file", &home.join("case.calvaria"));
+        window
+    }
+
+    /// Draws frames until no job is left.
+    fn settle(&mut self) {
+        self.harness.run_steps(3);
+        while self.harness.state().is_busy() {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            self.harness.run_steps(3);
+        }
+    }
+
+    fn press(&mut self, label: &str) {
+        self.harness.get_by_label(label).click_accesskit();
+        self.harness.run_steps(2);
+    }
+
+    fn click(&mut self, label: &str) {
+        self.press(label);
+        self.settle();
+    }
+
+    fn choose(&mut self, label: &str, path: &Path) {
+        *self.answer.lock().unwrap() = Some(path.into());
+        self.click(label);
+    }
+
+    fn drag(&mut self, view: usize, ends: [Point; 2]) {
+        let [from, to] = ends.map(|end| self.harness.state().session().unwrap().on_screen(view, end).unwrap());
+        self.harness.hover_at(from);
+        self.harness.drag_at(from);
+        self.harness.hover_at(from.lerp(to, 0.5));
+        self.harness.hover_at(to);
+        self.harness.drop_at(to);
+        self.settle();
+    }
+
+    fn case(&self) -> &Case {
+        &self.harness.state().session().unwrap().case
+    }
+
+    fn can(&self, label: &str) -> bool {
+        !self.harness.get_by_label(label).accesskit_node().is_disabled()
+    }
+
+    fn shows(&self, words: &str) -> bool {
+        self.harness.query_all_by_label_contains(words).next().is_some()
+    }
+
+    /// The pixels of the 3D view that have the implant's colour.
+    fn implant_pixels(&mut self) -> usize {
+        let (view, image) = (self.harness.get_by_label("3D view").rect(), self.harness.render().unwrap());
+        image
+            .enumerate_pixels()
+            .filter(|(x, y, pixel)| {
+                view.contains(egui::pos2(*x as f32, *y as f32)) && pixel[2] > pixel[0].saturating_add(70)
+            })
+            .count()
+    }
+}
+
+#[test]
+fn the_main_path_on_the_gpu_gives_the_cpus_skull_and_implant() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::new(home.path(), Device::Gpu);
+    window.click("Try the demo head");
+    assert!(!window.can("Design implant") && !window.can("Export STL"));
+    window.click("Segment");
+    assert_eq!(window.implant_pixels(), 0);
+    window.click("Design implant");
+    assert!(window.shows("Networks: GPU") && window.implant_pixels() > 3000);
+    window.choose("Export STL", home.path());
+    assert!(names(&home.path().join(format!("plan-{}", DEMO.code))).contains(&"implant-1.stl".into()));
+
+    let part = |case: &Case| case.parts().unwrap().implants[0].as_ref().unwrap().blank.clone();
+    for [gpu, cpu] in [[skull_of(window.case()).clone(), skull_of(&DEMO).clone()], [part(window.case()), part(&DEMO)]] {
+        let overlap = dice(&gpu.mask_on(cpu.grid), &cpu.mask_on(cpu.grid));
+        assert!(overlap >= 0.995, "{overlap}");
+    }
+}
+
+#[test]
+fn a_stroke_corrects_the_skull_and_outdates_the_implant_until_it_is_undone() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &DEMO);
+    // The slices open on the defect's centre, so this lies in the axial one, in the brain.
+    let at = Point::new(0.0, 0.0, DEMO.defects().unwrap().found[0].centre.z);
+    let is_bone = |window: &Window| skull_of(window.case()).sampler(Field::OUTSIDE_MM)(at) < 0.0;
+    window.click("Bone");
+    window.drag(0, [at - Vector::x() * 15.0, at + Vector::x() * 15.0]);
+    assert!(is_bone(&window) && window.shows("out of date") && !window.can("Export STL"));
+    window.click("Undo");
+    assert!(!is_bone(&window) && window.can("Export STL"));
+    window.harness.key_press_modifiers(Modifiers::COMMAND | Modifiers::SHIFT, Key::Z);
+    window.settle();
+    assert!(is_bone(&window));
+
+    window.click("Remove piece");
+    window.drag(0, [at, at]);
+    assert!(!is_bone(&window));
+}
+
+#[test]
+fn a_change_of_material_updates_the_part_and_is_there_after_saving_and_reopening() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &DEMO);
+    window.click("PMMA");
+    window.click("File");
+    window.click("Close case");
+    assert!(window.shows("Save this case?"));
+    window.click("Save case");
+    assert!(window.harness.state().session().is_none());
+    assert!(
+        names(&home.path().join("store")).iter().all(|name| !name.ends_with(".calvaria")),
+        "an autosave outlived the saved case"
+    );
+    window.click("case");
+    crate::support::assert_near(
+        window.case().parts().unwrap().implants[0].as_ref().unwrap().measures.thickness_mm,
+        4.0,
+        0.1,
+    );
+}
+
+#[test]
+fn work_is_restored_after_a_kill_and_a_clean_close_leaves_nothing() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &DEMO);
+    window.click("Titanium");
+    let plan = window.case().plan().clone();
+    assert!(!Window::new(home.path(), Device::Cpu).shows("Restore"), "a living window's autosave was offered");
+    drop(window);
+
+    let mut window = Window::new(home.path(), Device::Cpu);
+    window.click("Restore unsaved work");
+    assert!(*window.case().plan() == plan && window.harness.state().session().unwrap().is_unsaved());
+    window.click("File");
+    window.click("Quit");
+    window.press("Don't save");
+    eframe::App::on_exit(window.harness.state_mut());
+    assert!(names(&home.path().join("store")).iter().all(|name| name.ends_with(".json")));
+}
+
+#[test]
+fn cancelling_or_opening_another_scan_in_a_job_leaves_nothing_of_it() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::new(home.path(), Device::Gpu);
+    window.click("Try the demo head");
+    window.press("Segment");
+    window.click("Cancel");
+    assert!(
+        window.case().results.maps.is_none() && window.can("Segment") && window.harness.state().message().is_none()
+    );
+
+    write_files(&home.path().join("phantom"), Series::axial().plain_files());
+    window.press("Segment");
+    window.press("File");
+    window.choose("Open a DICOM folder…", &home.path().join("phantom"));
+    assert!(window.shows("Phantom Ball") && window.case().results.skull.is_none());
+    window.click("Hide patient");
+    assert!(!window.shows("Phantom Ball"));
+}
+
+#[test]
+fn a_bad_file_gets_its_cause_and_several_series_get_a_choice() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::new(home.path(), Device::Cpu);
+    std::fs::write(home.path().join("scan.nii"), "short").unwrap();
+    window.choose("Open file", &home.path().join("scan.nii"));
+    assert_says(&window.harness.state().message().unwrap().text, "truncated");
+    assert!(window.shows("truncated"));
+
+    let named = |uid: &'static str| {
+        Series::axial()
+            .files(|_, object| set(object, dicom_dictionary_std::tags::SERIES_INSTANCE_UID, dicom_core::VR::UI, uid))
+    };
+    ["1.1", "1.2"].into_iter().for_each(|uid| write_files(&home.path().join("cd").join(uid), named(uid)));
+    window.choose("Open DICOM folder", &home.path().join("cd"));
+    assert!(window.shows("Series 1") && window.shows("Series 2"));
+    window.click("Open series");
+    assert!(window.can("Segment"));
+}
+
+#[test]
+fn a_start_that_never_finished_moves_on_to_the_next_back_end() {
+    let home = tempfile::tempdir().unwrap();
+    let store = Store::new(home.path().into());
+    assert_eq!([store.starting(), store.starting()], [0, 1]);
+    store.started();
+    assert_eq!(store.starting(), 1);
+}

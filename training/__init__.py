@@ -1,0 +1,1 @@
+"""Makes Calvaria's models: their data, their training and their ONNX files."""

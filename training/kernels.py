@@ -1,0 +1,133 @@
+"""Checks the product's kernels against PyTorch and times both, by layer and by network: `python -m training.kernels`.
+
+It runs in the kernels pack, which has no ONNX package, so each single layer's file is written here, field by field.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .recipes import RECIPES
+
+RUNS = 3
+
+
+def field(number: int, value: int | str | bytes) -> bytes:
+    """One protocol-buffer field."""
+
+    def varint(n: int) -> bytes:
+        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
+
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    data = value.encode() if isinstance(value, str) else value
+    return varint(number << 3 | 2) + varint(len(data)) + data
+
+
+def layer_file(layer: nn.Conv3d | nn.ConvTranspose3d) -> bytes:
+    def integers(name: str, values: list[int]) -> bytes:
+        return field(5, field(1, name) + b"".join(field(8, value) for value in values))
+
+    weight = layer.weight.detach().cpu().contiguous()
+    tensor = (
+        b"".join(field(1, n) for n in weight.shape) + field(2, 1) + field(8, "w") + field(9, weight.numpy().tobytes())
+    )
+    node = field(1, "x") + field(1, "w") + field(2, "y") + field(4, "ConvTranspose" if layer.transposed else "Conv")
+    node += integers("strides", list(layer.stride)) + integers("pads", [int(n) for n in layer.padding] * 2)
+    shape = b"".join(field(1, field(1, n)) for n in (1, layer.in_channels, 1, 1, 1))
+    source = field(1, "x") + field(2, field(1, field(1, 1) + field(2, shape)))
+    return field(7, field(1, node) + field(5, tensor) + field(11, source) + field(12, field(1, "y")))
+
+
+def cases(work: Path, side: int) -> Iterator[tuple[str, nn.Module, bytes, Tensor]]:
+    for width, shrink in ((16, 1), (32, 2), (64, 4)):
+        layers = {
+            "3×3×3": nn.Conv3d(width, width, 3, padding=1, bias=False),
+            "stride 2": nn.Conv3d(width, 2 * width, 2, 2, bias=False),
+            "transposed": nn.ConvTranspose3d(width, 16, 2, 2, bias=False),
+        }
+        for name, layer in layers.items():
+            assert isinstance(layer, nn.Conv3d | nn.ConvTranspose3d)
+            yield (
+                f"{name}, {width} channels",
+                layer,
+                layer_file(layer),
+                torch.rand(1, width, *[side // shrink // (1 + layer.transposed)] * 3),
+            )
+    for recipe in RECIPES.values():
+        for stem, network in recipe.networks().items():
+            path, first = work / "models" / recipe.model / stem, next(network.parameters())
+            network.load_state_dict(torch.load(path.with_suffix(".pt")))
+            shape = (1, first.shape[1], side, side, side) if first.dim() == 5 else (side, first.shape[1], side, side)
+            yield f"{recipe.model}/{stem}", network.eval(), path.with_suffix(".onnx").read_bytes(), torch.rand(shape)
+
+
+@torch.no_grad()
+def peer_seconds(network: nn.Module, batch: Tensor) -> float:
+    """On a GPU: cuDNN in half precision, channels last. Like the product's time, it includes both transfers."""
+    device, precision = ("cuda", torch.half) if torch.cuda.is_available() else ("cpu", torch.float)
+    network, times = network.to(device, precision), []
+    layout = torch.channels_last_3d if batch.dim() == 5 else torch.channels_last
+    for _ in range(RUNS):
+        start = time.perf_counter()
+        network(batch.to(device, precision, memory_format=layout)).float().cpu()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def own(binary: Path, device: str, file: bytes, batch: Tensor) -> tuple[np.ndarray, float, float, str]:
+    """The product's output by channel, z, y and x; its seconds; the plain operation count; and what it ran on."""
+    volume = batch[0] if batch.dim() == 5 else batch.transpose(0, 1)
+    with tempfile.TemporaryDirectory() as folder:
+        network, source, result = (Path(folder) / name for name in ("network.onnx", "input", "output"))
+        network.write_bytes(file)
+        volume.contiguous().numpy().tofile(source)
+        command = [
+            binary.resolve(),
+            "--device",
+            device,
+            "probe",
+            "network",
+            network,
+            source,
+            result,
+            *volume.shape[:0:-1],
+            "--runs",
+            RUNS,
+        ]
+        reply = json.loads(subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout)
+        return np.fromfile(result, np.float32), min(reply["seconds"].values()), reply["flops"], reply["engine"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", type=Path, default=Path("calvaria"))
+    parser.add_argument("--work", type=Path, default=Path("work"))
+    parser.add_argument("--device", default="gpu", choices=["gpu", "cpu"])
+    parser.add_argument("--side", type=int, default=160, help="of the input, a multiple of 8")
+    args, wrong = parser.parse_args(), []
+    torch.backends.cudnn.benchmark = True
+    for name, network, file, batch in cases(args.work, args.side):
+        with torch.no_grad():
+            expected = network(batch).transpose(0, 1).flatten().numpy()
+        output, seconds, flops, engine = own(args.binary, args.device, file, batch)
+        error, peer = float(np.abs(output - expected).max() / np.abs(expected).max()), peer_seconds(network, batch)
+        print(
+            f"{name:28} error {error:.0e}  {1000 * seconds:8.1f} ms  {flops / seconds / 1e9:6.0f} GFLOP/s"
+            f"  {peer / seconds:5.2f} × PyTorch  {engine}"
+        )
+        wrong += [name] * (not error < 2e-3 or not engine.lower().startswith(args.device))
+    if wrong:
+        raise SystemExit(f"Wrong, or not run on the {args.device}: {', '.join(wrong)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Every network, defined once. The product reads them as ONNX graphs."""

@@ -1,0 +1,35 @@
+"""The U-Net of the default models: little arithmetic at full resolution, and sums in place of concatenation."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import Tensor, nn
+
+
+def unit(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv3d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+
+
+class LeanUNet(nn.Module):
+    """Each level halves the resolution, so sizes must be multiples of `2 ** (len(widths) - 1)`."""
+
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.stem = unit(inputs, widths[0])
+        self.down = nn.ModuleList(
+            nn.Sequential(unit(fine, coarse, 2, 2), *(unit(coarse, coarse) for _ in range(2 if level else 1)))
+            for level, (fine, coarse) in enumerate(pairwise(widths))
+        )
+        self.up = nn.ModuleList(nn.ConvTranspose3d(coarse, fine, 2, 2, bias=False) for fine, coarse in pairwise(widths))
+        self.merge = nn.ModuleList(unit(width, width) for width in widths[:-1])
+        self.head = nn.Conv3d(widths[0], outputs, 1)
+
+    def forward(self, volume: Tensor) -> Tensor:
+        levels = [self.stem(volume)]
+        for down in self.down:
+            levels.append(down(levels[-1]))
+        features = levels.pop()
+        for up, merge in reversed(list(zip(self.up, self.merge, strict=True))):
+            features = merge(up(features) + levels.pop())
+        return self.head(features)

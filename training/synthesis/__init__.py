@@ -1,0 +1,1 @@
+"""Training samples, made with torch operations on the training device."""

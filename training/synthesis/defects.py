@@ -1,0 +1,143 @@
+"""Surgical defects, in the atlas frame. Each is a function that gives how far points lie outside it, in mm."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from random import choice, choices, gauss, randint, random, uniform
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from . import chart
+from .fields import log_uniform, rotation
+
+Cutter = Callable[[Tensor], Tensor]
+VAULT_MM = 76.0
+
+
+def towards(azimuth_degrees: float, elevation_degrees: float) -> Tensor:
+    """Azimuth runs from the front to the patient's left."""
+    azimuth, elevation = math.radians(azimuth_degrees), math.radians(elevation_degrees)
+    return torch.tensor(
+        [math.sin(azimuth) * math.cos(elevation), -math.cos(azimuth) * math.cos(elevation), math.sin(elevation)]
+    )
+
+
+def outline(length_mm: float, width_mm: float) -> tuple[Tensor, Tensor]:
+    """A flap's radius at even angles, curved or with straight cuts between burr holes, and the holes' centres."""
+    angle = torch.linspace(-math.pi, math.pi, 181)
+    radius = 1 / torch.hypot(angle.cos() / length_mm, angle.sin() / width_mm)
+    roughness = choice([0.04, 0.1, 0.16])
+    radius *= 1 + sum(gauss(0, roughness / k) * (k * angle + uniform(0, 7)).cos() for k in range(2, randint(4, 12)))
+    count = randint(4, 8)
+    corners = ((torch.arange(count) + 0.5 * torch.rand(count)) * 180 / count).long()
+    points = torch.stack([angle.cos(), angle.sin()], 1) * radius[:, None]
+    if random() < 0.25:
+        start, edge = points[corners], points[corners].roll(-1, 0) - points[corners]
+        normal = torch.stack([edge[:, 1], -edge[:, 0]], 1)
+        radius = radius / (points @ (normal / (normal * start).sum(1, keepdim=True)).T).amax(1).clamp(min=1)
+    return radius, points[corners][: choice([0, 0, 0, 1, count])]
+
+
+def flap(site: Tensor, length_mm: float, width_mm: float, turn_degrees: float) -> Cutter:
+    """A craniectomy whose walls converge on a point at or behind the vault's centre."""
+    level = F.normalize(torch.linalg.cross(torch.tensor([0, 0.01, 1]), site), dim=0)
+    upright, turn = torch.linalg.cross(site, level), math.radians(gauss(0, turn_degrees))
+    axes = torch.stack(
+        [level * math.cos(turn) + upright * math.sin(turn), upright * math.cos(turn) - level * math.sin(turn), site]
+    )
+    radius, burr_holes = outline(length_mm, width_mm)
+    behind = choice([0, 0, uniform(-20, 30), uniform(0, 300) if length_mm < 45 else 0])
+    burr_mm = uniform(3.5, 7)
+
+    def outside(points: Tensor) -> Tensor:
+        u, v, height = (points @ axes.T).unbind(-1)
+        across = torch.hypot(u, v).clamp(min=1e-3)
+        along = torch.atan2(across, height + behind) * (VAULT_MM + behind)
+        index = (torch.atan2(v, u) / math.tau + 0.5) * 180
+        below = index.long().clamp(max=179)
+        distance = along - torch.lerp(radius[below], radius[below + 1], index - below)
+        for x, y in burr_holes:
+            distance = distance.minimum(torch.hypot(u * along / across - x, v * along / across - y) - burr_mm)
+        return distance.maximum(-height)  # Walls that are nearly parallel would cut the far side too.
+
+    return outside
+
+
+def block() -> Cutter:
+    """A box with drill holes at its corners, most often at the back of the vault as in SkullFix."""
+    anywhere = random() < 0.3
+    axes = rotation(4) @ rotation(60) if anywhere else rotation(5)
+    middle, half, front, floor = gauss(0, 5), uniform(20 if anywhere else 30, 46), uniform(0, 35), uniform(12, 48)
+    drill_mm = choice([0, uniform(3, 7), uniform(3, 7)])
+
+    def outside(points: Tensor) -> Tensor:
+        x, y, z = (points @ axes).unbind(-1)
+        x = (x - middle).abs() - half
+        return x.maximum(front - y).minimum(torch.hypot(x, y - front) - drill_mm).maximum(floor - z)
+
+    return outside
+
+
+def any_flap() -> Cutter:
+    size = log_uniform(9, 55)
+    site = towards(uniform(-180, 180), math.degrees(math.asin(uniform(-0.25, 1))))
+    return flap(site, size * uniform(1, 1.35), size, 90)
+
+
+def cutter() -> Cutter:
+    side = choice([-1, 1])
+    kinds: list[tuple[float, Callable[[], Cutter]]] = [
+        (2, lambda: flap(towards(side * gauss(92, 10), gauss(22, 8)), uniform(48, 78), uniform(34, 56), 10)),
+        (1.3, lambda: flap(towards(gauss(0, 8), gauss(22, 8)), uniform(38, 72), uniform(22, 42), 5)),
+        (1.8, lambda: flap(towards(side * gauss(27, 10), gauss(0, 8)), uniform(12, 32), uniform(16, 34), 25)),
+        (0.8, lambda: flap(towards(side * gauss(80, 18), gauss(-5, 8)), uniform(12, 38), uniform(11, 28), 25)),
+        (0.6, lambda: flap(towards(gauss(180, 25), gauss(-8, 14)), uniform(18, 45), uniform(15, 32), 25)),
+        (0.8, lambda: flap(towards(uniform(-180, 180), uniform(60, 90)), uniform(12, 55), uniform(12, 48), 90)),
+        (3, any_flap),
+        (1.7, block),
+    ]
+    return choices([make for _, make in kinds], [weight for weight, _ in kinds])[0]()
+
+
+@dataclass
+class Defect:
+    outside: Cutter
+    depth_mm: float
+    """How far under the outer table the cut reaches: into the orbital roof, but not to the base's middle."""
+    floor_mm: float
+    taper_mm: float
+    """Over what width a healed edge thins; zero for a fresh cut."""
+    lip: float
+    """Where in the wall a healed edge ends, from 0 at the outer table to 1 at the inner."""
+    power: float
+
+    @staticmethod
+    def random() -> "Defect":
+        taper_mm = log_uniform(2.5, 12) if random() < 0.35 else 0
+        return Defect(cutter(), uniform(18, 38), uniform(-35, -22), taper_mm, uniform(0.2, 1), uniform(0.4, 1))
+
+    def beside(self, points: Tensor) -> Tensor:
+        """How far points lie outside the outline. The vault reaches lower at the back than over the orbits."""
+        floor = self.floor_mm - 0.25 * (points[..., 1] + 20).clamp(min=0)
+        return self.outside(points).maximum(floor - points[..., 2])
+
+    def kept_mm(self, points: Tensor, outer: Tensor, thickness: Tensor) -> Tensor:
+        """Positive where bone remains. `outer` and `thickness` describe the whole vault on each point's ray."""
+        beside, depth = self.beside(points), outer - points.norm(dim=-1)
+        kept = beside
+        if self.taper_mm:
+            lost = 1 - (beside / self.taper_mm).clamp(0, 1) ** self.power
+            wedge = (depth - lost * self.lip * thickness).minimum(thickness * (1 - lost * (1 - self.lip)) - depth)
+            kept = beside.minimum(wedge.maximum(beside - self.taper_mm))
+        return kept.maximum(depth - self.depth_mm)
+
+    def rays(self, vault: Tensor, margin_mm: float) -> Tensor:
+        """The pixels of a chart whose rays pass within a margin of the defect."""
+        outer, thickness = vault
+        directions = chart.directions(len(outer))
+        beside = self.beside(directions * outer[..., None]).minimum(
+            self.beside(directions * (outer - thickness)[..., None])
+        )
+        return beside < margin_mm + 0.7 * self.taper_mm

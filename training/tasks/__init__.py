@@ -1,0 +1,1 @@
+"""One module a model: its samples and its loss."""

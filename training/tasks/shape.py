@@ -1,0 +1,216 @@
+"""Fits the surface model, by how well it fills generated holes in skulls that its sample covariance leaves out."""
+
+import time
+from pathlib import Path
+from random import randrange, uniform
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .. import corpus, heads, surface
+from ..synthesis import chart, fields
+from ..synthesis.defects import Defect
+
+STORED_SIZE, RANK, TABLE_SIZE = 64, 80, 2048
+LENGTHS_MM = (8.0, 20.0, 45.0, 110.0)
+
+
+def resized(charts: Tensor, size: int) -> Tensor:
+    return F.interpolate(
+        charts[None], size=size, mode="bilinear", align_corners=True, antialias=size < charts.shape[-1]
+    )[0]
+
+
+def symmetric(charts: Tensor) -> Tensor:
+    return (charts + charts.flip(-1)) / 2
+
+
+class Kernels:
+    """The Matérn kernels between two sets of directions, which no parameter changes."""
+
+    def __init__(self, a: Tensor, b: Tensor) -> None:
+        chords = surface.chords(a, b)
+        self.a, self.b, self.values = a, b, torch.stack([surface.matern(chords, mm) for mm in LENGTHS_MM])
+
+
+class Model(nn.Module):
+    """One quantity: Matérn kernels whose strength varies over the vault, and the skulls' covariance, localised."""
+
+    mean: Tensor
+    bands: Tensor
+    residuals: Tensor
+
+    def __init__(self, measured: Tensor) -> None:
+        super().__init__()
+        mean = symmetric(
+            chart.filled(chart.smoothed(measured.nanmean(0), 0.7).where(measured.isfinite().any(0), torch.nan))
+        )
+        residuals = chart.filled((measured - mean).clamp(-12, 12))
+        # The spread of each band of detail is the first guess at the noise and at each kernel's strength.
+        levels = [residuals, *(chart.smoothed(residuals, sigma) for sigma in (1.2, 3, 7, 16)), 0 * residuals]
+        spreads = torch.stack([((a - b) ** 2).mean(0) for a, b in zip(levels, levels[1:], strict=False)])
+        self.register_buffer("mean", mean)
+        self.register_buffer("bands", resized(symmetric(chart.smoothed(spreads, 1.5)).sqrt() + 0.03, STORED_SIZE))
+        self.register_buffer("residuals", resized(residuals, STORED_SIZE))
+        self.gains = nn.Parameter(torch.zeros(5, 1, 1))
+        self.local_gains = nn.Parameter(torch.zeros(5, 14, 14))
+        self.mirroring = nn.Parameter(torch.ones(len(LENGTHS_MM)))
+        self.sample_weights = nn.Parameter(torch.full([len(LENGTHS_MM) + 1], -2.0))
+        self.sample_mirroring = nn.Parameter(torch.zeros(len(LENGTHS_MM)))
+
+    def strengths(self) -> Tensor:
+        """The noise's standard deviation, then each kernel's."""
+        return self.bands * (self.gains + resized(symmetric(self.local_gains), STORED_SIZE) / 2).exp()
+
+    def basis(self, without: int | None = None) -> Tensor:
+        rows = self.residuals if without is None else self.residuals[torch.arange(len(self.residuals)) != without]
+        return torch.cat([rows, rows.flip(-1)]) / (2 * len(rows)) ** 0.5
+
+    def localisation(self) -> tuple[Tensor, Tensor]:
+        """The sample covariance's constant share, and its share under each direct and mirrored kernel."""
+        weights = self.sample_weights.exp()
+        return weights[0], torch.stack([weights[1:], weights[1:] * self.sample_mirroring.sigmoid()], 1)
+
+    def covariance(self, kernels: Kernels, basis: Tensor) -> Tensor:
+        constant, weights = self.localisation()
+        total = (chart.values(basis, kernels.a).T @ chart.values(basis, kernels.b)) * (
+            constant + torch.tensordot(weights, kernels.values)
+        )
+        a, b = (chart.values(self.strengths()[1:], rays) for rays in (kernels.a, kernels.b))
+        for index, (direct, mirrored) in enumerate(kernels.values):
+            total = total + torch.outer(a[index], b[index]) * (direct + self.mirroring[index].sigmoid() * mirrored)
+        return total
+
+    def factor(self, seen: Kernels, basis: Tensor) -> Tensor:
+        noise = chart.values(self.strengths()[:1], seen.a)[0] ** 2 + 0.004
+        return torch.linalg.cholesky(self.covariance(seen, basis) + torch.diag(noise))
+
+    def predict(self, seen: Kernels, across: Kernels, residuals: Tensor, without: int) -> Tensor:
+        """The residuals in the directions `across.a`, given those in the directions `seen.a`."""
+        basis = self.basis(without)
+        return self.covariance(across, basis) @ torch.cholesky_solve(residuals[:, None], self.factor(seen, basis))[:, 0]
+
+    def surprise(
+        self, seen: Kernels, across: Kernels, residuals: Tensor, truth: Tensor, without: int
+    ) -> tuple[Tensor, Tensor]:
+        """The Laplace negative log likelihood of the truth, and the mean error."""
+        basis, strengths = self.basis(without), chart.values(self.strengths(), across.a) ** 2
+        both = torch.cat([self.covariance(across, basis).T, residuals[:, None]], 1)
+        solved = torch.linalg.solve_triangular(self.factor(seen, basis), both, upper=False)
+        # The prior variance at each ray, which includes its covariance with its own mirror image.
+        own = torch.stack([surface.matern(2 * chart.SPHERE_MM * across.a[:, 0].abs(), mm) for mm in LENGTHS_MM])
+        constant, weights = self.localisation()
+        prior = (chart.values(basis, across.a) ** 2).sum(0) * (constant + weights[:, 0].sum() + weights[:, 1] @ own)
+        prior = prior + (strengths[1:] * (1 + self.mirroring.sigmoid()[:, None] * own)).sum(0) + strengths[0]
+        spread = (prior - (solved[:, :-1] ** 2).sum(0)).clamp(min=0.004).sqrt()
+        error = (solved[:, :-1].T @ solved[:, -1] - truth).abs()
+        return (error * 1.25 / spread + spread.log()).mean() + 3 * error.clamp(max=2).mean(), error.median()
+
+    @torch.no_grad()
+    def arrays(self) -> dict[str, Tensor]:
+        chords = torch.linspace(0, 2 * chart.SPHERE_MM, TABLE_SIZE)
+        tables = torch.stack([surface.matern(chords, mm) for mm in LENGTHS_MM])
+        # The components are ranked where the vault is smooth, not where rays graze the face.
+        weight, basis = 1 / self.strengths()[:3].sum(0), self.basis()
+        ranking = torch.linalg.svd((basis * weight).flatten(1), full_matrices=False)[0][:, :RANK]
+        constant, weights = self.localisation()
+        arrays = {"mean": self.mean, "noise": self.strengths()[0] ** 2 + 0.004}
+        arrays |= {
+            "charts0": torch.tensordot(ranking.T, basis, 1).half(),
+            "tables0": weights.T @ tables + torch.tensor([[1], [0]]) * constant,
+        }
+        for index, (strength, table) in enumerate(zip(self.strengths()[1:], tables, strict=True)):
+            arrays[f"charts{index + 1}"] = strength[None]
+            arrays[f"tables{index + 1}"] = torch.stack([table, table * self.mirroring[index].sigmoid()])
+        return arrays
+
+
+class Surface(nn.Module):
+    def __init__(self, population: list[heads.Head]) -> None:
+        super().__init__()
+        self.population = population
+        self.models = [Model(torch.stack([head.vault[quantity] for head in population])) for quantity in range(2)]
+        self.by_name = nn.ModuleDict(dict(zip(surface.QUANTITIES, self.models, strict=True)))
+
+    def residuals(self, vault: Tensor, rays: Tensor) -> Tensor:
+        return chart.values(vault - torch.stack([model.mean for model in self.models]), rays)
+
+    @torch.no_grad()
+    def fill(self, index: int, hole: Tensor, size: int, wanted: Tensor, thinning: float = 1) -> Tensor:
+        """Both residuals on a chart of `size`, where `wanted`, from the rest of one skull and from the other skulls."""
+        head = self.population[index]
+        rays = surface.observed(head.vault, hole, thinning)
+        seen, across = Kernels(rays, rays), Kernels(chart.directions(size)[wanted], rays)
+        filled = torch.zeros(2, size, size)
+        for quantity, residuals in enumerate(self.residuals(head.whole_vault, rays)):
+            filled[quantity][wanted] = self.models[quantity].predict(seen, across, residuals, index)
+        return filled
+
+    def impute(self) -> None:
+        """Fills the holes for which there is no truth, so that those skulls can join the sample covariance."""
+        for index, head in enumerate(self.population):
+            if head.unknown.any():
+                wanted = resized(head.unknown[None].float(), STORED_SIZE)[0] > 0.1
+                for model, filled in zip(
+                    self.models, self.fill(index, head.unknown, STORED_SIZE, wanted, 2), strict=True
+                ):
+                    model.residuals[index][wanted] = filled[wanted]
+
+    def trial(self) -> tuple[Tensor, Tensor]:
+        """The loss on one generated hole, and each quantity's median error."""
+        while True:
+            index, defect = randrange(len(self.population)), Defect.random()
+            head = self.population[index]
+            hole, targets = defect.rays(head.whole_vault, uniform(2, 5)), chart.spiral(3000)
+            inside = (
+                chart.values((defect.rays(head.whole_vault, 0) & head.vault[0].isfinite())[None].float(), targets)[0]
+                > 0.999
+            )
+            if inside.sum() > 20:
+                break
+        rays, targets = surface.observed(head.vault, hole, 2), targets[inside][:: 1 + int(inside.sum()) // 200]
+        # A skull with a defect is posed a little less well than a whole one.
+        turn, shift = fields.rotation(0.4), torch.randn(3) * 0.3
+        means, vault = torch.stack([model.mean for model in self.models]), head.whole_vault
+        known, truth = (
+            chart.values(vault, r @ turn) - chart.values(means, r) + torch.stack([r @ shift, 0 * r[:, 0]])
+            for r in (rays, targets)
+        )
+        seen, across = Kernels(rays, rays), Kernels(targets, rays)
+        results = [model.surprise(seen, across, known[i], truth[i], index) for i, model in enumerate(self.models)]
+        return results[0][0] + results[1][0], torch.stack([error for _, error in results])
+
+
+def load(work: Path) -> Surface:
+    model = Surface(heads.load(work))
+    model.load_state_dict(corpus.load(work / "surface.npz"))
+    return model.requires_grad_(False)
+
+
+def fit(work: Path, minutes: float) -> dict[str, Tensor]:
+    """Fits the model, keeps it in the work folder for the fine network, and returns the product's arrays."""
+    model = Surface(heads.load(work))
+    model.impute()
+    optimiser, start, errors = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98)), time.monotonic(), []
+    while (spent := (time.monotonic() - start) / (60 * minutes)) < 1:
+        optimiser.param_groups[0]["lr"] = 0.07 * (1 - spent)
+        optimiser.zero_grad()
+        loss, error = model.trial()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1)
+        optimiser.step()
+        errors.append(error.detach())
+        if len(errors) % 100 == 0:
+            print(
+                f"{spent:4.0%} median error of radius and thickness: {torch.stack(errors[-100:]).mean(0).tolist()}",
+                flush=True,
+            )
+    model.impute()
+    corpus.save(work / "surface.npz", **{name: array.cpu().numpy() for name, array in model.state_dict().items()})
+    arrays = {
+        f"{name}.{key}": array
+        for name, part in zip(surface.QUANTITIES, model.models, strict=True)
+        for key, array in part.arrays().items()
+    }
+    return arrays | corpus.load(work / "atlas.npz")
