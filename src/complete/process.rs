@@ -27,7 +27,8 @@ struct Term {
 
 pub struct Process {
     pub mean: Chart,
-    noise: Chart,
+    /// The variance of what is too fine to predict.
+    pub noise: Chart,
     terms: Vec<Term>,
 }
 

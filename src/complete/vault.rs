@@ -111,6 +111,15 @@ impl VaultMethod {
         chart::blurred(chart::from_fn(|ray| f32::from(pierces(ray))), 1.3).map(|share| f32::from(share > 0.13))
     }
 
+    /// The fine network's share in the result at a point, given the blurred share of bone around it.
+    ///
+    /// It knows the rim, and the places where the vault is no simple wall, such as the brow. Across the middle of a large
+    /// hole it sees too little, and the surface model is the better guess. The figures were chosen on the validation skulls.
+    fn trust(&self, at: Point, near_bone: f32) -> f32 {
+        let irregularity_mm = chart::value(&self.thickness.noise, at.coords).sqrt();
+        (near_bone / 0.55).max((irregularity_mm - 0.8) / 0.7).clamp(0.2, 1.0)
+    }
+
     fn propose(
         &self,
         measured: &Vault,
@@ -155,13 +164,19 @@ impl Method for VaultMethod {
             if logits[0].grid.size != grid.size {
                 return Err(crate::nn::RunError::Shape("its output is not the size of its input".into()));
             }
-            let distance = |logit: f32, share: f32| {
-                if in_zone(share) { (-logit * MM_A_LOGIT).clamp(-2.0, 2.0) } else { Field::OUTSIDE_MM }
-            };
-            Ok([0, 1].map(|channel| Volume {
-                grid: grid.transformed(&pose.lps_from_atlas),
-                ..logits[channel].zip(&blurred, distance)
-            }))
+            let near_bone = inputs[0].clone().blurred(2.0);
+            let both = Volume::from_voxels(grid, |voxel| {
+                if !in_zone(blurred[voxel]) {
+                    return [Field::OUTSIDE_MM; 2];
+                }
+                let [whole, missing] = [0, 1].map(|channel| (-logits[channel][voxel] * MM_A_LOGIT).clamp(-3.0, 3.0));
+                let proposed = 3.0 * (1.0 - inputs[2][voxel].min(inputs[3][voxel]));
+                let blended = proposed + (whole - proposed) * self.trust(grid.position(voxel), near_bone[voxel]);
+                // Where the network sees bone that is not missing, a proposal that stands a little proud adds no sliver.
+                [blended, blended.max(missing - whole.max(0.0) - 0.4)].map(|mm| mm.clamp(-2.0, 2.0))
+            });
+            let in_lps = grid.transformed(&pose.lps_from_atlas);
+            Ok([0, 1].map(|channel| Volume { grid: in_lps, ..both.map(|both| both[channel]) }))
         };
 
         // The fine network is at its best beside the bone. With the rim that it restores, the surface model has a smaller hole to span.

@@ -73,9 +73,9 @@ fn distances(maps: &Maps, seeds: &Seeds, label: Label) -> HashMap<usize, u32> {
         }
     }
     if label == Label::NotBone {
-        // An object's blurred edge goes with it: a voxel that is no denser, then three that each fall off clearly.
+        // An object's blurred edge goes with it: a voxel that is no denser, then two that each fall off clearly.
         let mut rim: Vec<(usize, u32)> = reached.iter().map(|(&index, &distance)| (index, distance)).collect();
-        for percent in [103, 95, 95, 95] {
+        for percent in [103, 90, 70] {
             let falls =
                 |from: usize, to: usize| contradicted(to) && i32::from(hu(to)) * 100 < i32::from(hu(from)) * percent;
             let steps: Vec<_> = rim

@@ -178,17 +178,14 @@ fn an_air_cell_beside_the_rim_is_reported() {
 fn both_halves_of_the_mould_are_solids_that_release_the_part() {
     let implant = designed(|plan| (plan.settings.drainage_holes, plan.settings.rim_holes) = (false, false));
     let halves = implant::mould(&implant.blank);
-    for (half, away) in halves.iter().zip([implant.removal, -implant.removal]) {
-        let tree = Tree::new(half);
-        assert_eq!(tree.flaw(), None);
-        let caught = implant
-            .mesh
-            .vertices
-            .iter()
-            .filter_map(|&vertex| tree.cast(vertex + away * 0.3, away, 50.0).map(|hit| hit.point + away * 0.5));
+    let centre = middle();
+    for half in &halves {
+        assert_eq!(Tree::new(half).flaw(), None);
+        // A half has no undercut where each line along the way out passes through it once.
+        let lines = (-30..=30).flat_map(|y| (-20..=20).map(move |z| Vector::new(0.0, y as f32, z as f32) * 1.9));
         assert!(
-            caught.into_iter().all(|beyond| tree.closest(beyond, 0.2).is_some()),
-            "the part is locked in the mould"
+            lines.into_iter().all(|offset| half.crossings(centre + offset, implant.removal).len() <= 2),
+            "the mould has an undercut"
         );
     }
     let cavity =

@@ -16,13 +16,15 @@ from ..synthesis.defects import Defect
 # Each of the two enlargements is then 1.5, which gives whole sizes on the coarse grid.
 ENLARGEMENT = 2.25
 SLICES = 12
+# Under L1 alone the sigmoid saturates while the networks only copy their input, and a hole then has no gradient.
+WARM_UP_STEPS = 1000
 
 
 class Samples:
     def __init__(self, work: Path) -> None:
         self.heads = [head for head in heads.load(work) if not head.unknown.any()]
         self.blurred = [fields.blur(head.bone.float(), 0.62).round().byte() for head in self.heads]
-        self.points = atlas.coarse_points()
+        self.points, self.made = atlas.coarse_points(), 0
 
     def make(self) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
         """The defective and the whole coarse skull; then, for some fine slices, their coarse slice, input and truth."""
@@ -55,6 +57,12 @@ class Samples:
 
 def loss(networks: nn.ModuleDict, samples: Samples) -> Tensor:
     defective, whole, matching, shrunken, truth = samples.make()
-    completed = forward(networks["coarse"], defective[None, None])[0, 0]
-    enlarged = forward(networks["upsampler"], torch.stack([completed[matching], shrunken], 1))[:, 0]
-    return 20 * (F.l1_loss(completed, whole) + F.l1_loss(enlarged, truth))
+    # Each network without its last layer, the sigmoid.
+    completed = forward(networks["coarse"][:-1], defective[None, None])[0, 0]
+    enlarged = forward(networks["upsampler"][:-1], torch.stack([completed.sigmoid()[matching], shrunken], 1))[:, 0]
+    samples.made += 1
+    if samples.made < WARM_UP_STEPS:
+        return 20 * (
+            F.binary_cross_entropy_with_logits(completed, whole) + F.binary_cross_entropy_with_logits(enlarged, truth)
+        )
+    return 20 * (F.l1_loss(completed.sigmoid(), whole) + F.l1_loss(enlarged.sigmoid(), truth))
