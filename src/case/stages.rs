@@ -6,7 +6,7 @@ use super::{Case, CaseError, Defects, Inferred, Parts, Results, SkullResult, Too
 use crate::implant::{self, Edit, Host, Site};
 use crate::nn::Role;
 use crate::progress::Progress;
-use crate::segment::{Cutter, Maps, Seeds, Segmentation, Skull};
+use crate::segment::{Cutter, Maps, Seeds, Segmentation};
 
 /// The place of the defect that an edit applies to, if it is near any.
 pub fn nearest_site(sites: &[Site], edit: &Edit) -> Option<usize> {
@@ -55,7 +55,7 @@ impl Case {
         self.plan.validate()?;
         let segmentation = if self.head.is_mask {
             progress.report("Smoothing the mask", 0.0)?;
-            Segmentation { skull: Arc::new(Skull::of_mask(&self.head)), loose: Vec::new() }
+            Segmentation::of_mask(&self.head)
         } else {
             let maps = self.results.maps.clone().map_or_else(|| self.run_network(tools, progress), Ok)?;
             self.cut(&maps.value, progress)?

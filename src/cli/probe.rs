@@ -14,7 +14,7 @@ use crate::complete::{Pose, chart};
 use crate::io::{self, Head};
 use crate::maxflow::Energy;
 use crate::nn::{Network, Request};
-use crate::segment::{Cutter, Label, Scribble, Seeds, Skull};
+use crate::segment::{Cutter, Label, Scribble, Seeds, Segmentation};
 use crate::volume::{Field, Grid, Point, Volume};
 
 #[derive(clap::Subcommand)]
@@ -56,7 +56,7 @@ impl Context<'_> {
             radii: Vec<f32>,
         }
         let (atlas, skull): (Atlas, _) =
-            (serde_json::from_reader(std::io::stdin().lock())?, Skull::of_mask(&self.head(path)?));
+            (serde_json::from_reader(std::io::stdin().lock())?, Segmentation::of_mask(&self.head(path)?).skull);
         ensure!(atlas.radii.len() == chart::SIZE.pow(2), "The radii must fill a chart.");
         let (pose, radii) =
             (Pose::of(&skull, &atlas.landmarks), Volume { grid: chart::grid(chart::SIZE), values: atlas.radii });

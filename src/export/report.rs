@@ -137,6 +137,15 @@ pub fn notes(case: &Case, implant: &Implant) -> Vec<String> {
         )
     };
     let mut notes: Vec<String> = implant.air_cells.iter().map(air).collect();
+    // A loose piece is not part of the skull, so the design and its checks pass straight through it.
+    if let Some(segmentation) = case.skull().map(|skull| &skull.segmentation) {
+        let (grid, part) = (segmentation.skull.field.grid, implant.blank.sampler(1.0));
+        for piece in segmentation.loose.iter().filter(|piece| piece.voxel_count as f32 * grid.voxel_mm3() > 5.0) {
+            notes.extend(piece.voxels().map(|voxel| grid.position(voxel)).find(|&at| part(at) < 0.0).map(|at| {
+                format!("A loose piece of bone lies where the part goes, at {}, and must be taken out.", place(at))
+            }));
+        }
+    }
     if measures.travel_to_seat_mm.is_none() {
         notes.push("The part has no seat on the bone, so it needs fixation to hold its height.".into());
     }

@@ -1,5 +1,7 @@
 //! Where the holes and the tabs go.
 
+use serde::{Deserialize, Serialize};
+
 use super::outline::Blank;
 use super::sheet::Image;
 use super::site::Site;
@@ -7,7 +9,6 @@ use super::{Edit, Settings, Style};
 use crate::complete::chart;
 use crate::mesh;
 use crate::volume::{Field, Grid, Point, Vector, Volume};
-use serde::{Deserialize, Serialize};
 
 const RIM_PITCH_MM: f32 = 15.0;
 /// The material that must remain around a hole.

@@ -1,12 +1,10 @@
 //! CutCNN's graph cut over the maps, with the user's seeds, and the skull that it gives.
 
-use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::maps::{Maps, STEPS_A_NAT};
-use super::skull::LOOSE_MM3;
-use super::{Label, Seeds, Skull, spread};
+use super::{Label, Seeds, Segmentation, spread};
 use crate::io::Head;
 use crate::maxflow::{BLOCK, CERTAIN, Energy, Graph, MAX_LINK};
 use crate::progress::{Cancelled, Progress};
@@ -37,13 +35,6 @@ impl Energy for Costs<'_> {
         let steps = self.maps.smoothness[a].min(self.maps.smoothness[b]);
         ((self.lambda * self.maps.edge_weight * f32::from(steps) * CAPACITY_A_STEP as f32) as u16).min(MAX_LINK)
     }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Segmentation {
-    pub skull: Arc<Skull>,
-    /// Small pieces of bone that touch no other, and are left out unless a bone seed lies in them.
-    pub loose: Vec<Piece>,
 }
 
 /// Holds the flow between edits.
@@ -117,10 +108,6 @@ impl Cutter {
             }
         }
         let seeded = |piece: &Piece| piece.voxels().any(|voxel| seeds.0.get(&grid.index(voxel)) == Some(&Label::Bone));
-        let small =
-            field.pieces().into_iter().skip(1).filter(|piece| piece.voxel_count as f32 * grid.voxel_mm3() < LOOSE_MM3);
-        let loose: Vec<Piece> = small.filter(|piece| !seeded(piece)).collect();
-        loose.iter().for_each(|piece| field.remove(piece));
-        Ok(Segmentation { skull: Arc::new(Skull { field, view: head.view, centre: head.centre }), loose })
+        Ok(Segmentation::of_field(field, head, seeded))
     }
 }

@@ -1,11 +1,12 @@
 //! Runs a segmentation model: one 3D network, or three 2D networks whose views are averaged.
 
+use serde::{Deserialize, Serialize};
+
 use crate::io::{Head, Stored};
 use crate::maxflow::BLOCK;
 use crate::nn::{Engine, Model, ModelError, Network, Request, RunError};
 use crate::progress::Progress;
 use crate::volume::{Bits, Grid, Volume};
-use serde::{Deserialize, Serialize};
 
 /// Nothing is bone that is neither this dense nor between, or right beside, voxels that are.
 const CANDIDATE_HU: i16 = 140;

@@ -6,7 +6,7 @@ mod scribble;
 mod skull;
 mod spread;
 
-pub use cut::{Cutter, Segmentation};
+pub use cut::Cutter;
 pub use maps::{Maps, Segmenter};
 pub use scribble::{Label, Scribble, Seeds};
-pub use skull::Skull;
+pub use skull::{Segmentation, Skull};

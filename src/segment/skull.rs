@@ -1,13 +1,16 @@
 //! The one bone surface that completion, design, checks and exports share.
 
-use crate::io::Head;
-use crate::volume::{Field, Grid, Point};
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+
+use crate::io::Head;
+use crate::volume::{Field, Grid, Piece, Point};
 
 /// A finer mask is resampled: its smoothed surface holds no more detail, and the time would grow with its voxels.
 const FINEST_MM: f32 = 0.6;
 /// A loose piece under this size is a fragment or a calcification. A vertebra has some 8,000 mm³.
-pub(super) const LOOSE_MM3: f32 = 2500.0;
+const LOOSE_MM3: f32 = 2500.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Skull {
@@ -20,7 +23,7 @@ pub struct Skull {
 }
 
 /// A ready mask as a field: smoothed so that voxels leave no steps, with every voxel's centre on its own side.
-pub(super) fn field_of_mask(head: &Head) -> Field {
+fn field_of_mask(head: &Head) -> Field {
     let mask = head.hu.map(|hu| u8::from(hu > 0));
     let mut blurred = mask.clone().blurred_mask();
     blurred.update(|voxel, share| if mask[voxel] == 1 { share.max(37) } else { share.min(27) });
@@ -33,15 +36,27 @@ pub(super) fn field_of_mask(head: &Head) -> Field {
     blurred.resample_with(grid, 0.0, |share| if share == 0.0 { Field::OUTSIDE_MM } else { distance(share.min(64.0)) })
 }
 
-impl Skull {
-    /// The skull of a ready mask, without its small loose pieces.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Segmentation {
+    pub skull: Arc<Skull>,
+    /// Small pieces of bone that touch no other. They are not part of the skull.
+    pub loose: Vec<Piece>,
+}
+
+impl Segmentation {
+    /// Sets the small loose pieces of a field aside, but for those that the user `keeps`.
+    pub(super) fn of_field(mut field: Field, head: &Head, keeps: impl Fn(&Piece) -> bool) -> Self {
+        let small = field
+            .pieces()
+            .into_iter()
+            .skip(1)
+            .filter(|piece| piece.voxel_count as f32 * field.grid.voxel_mm3() < LOOSE_MM3);
+        let loose: Vec<Piece> = small.filter(|piece| !keeps(piece)).collect();
+        loose.iter().for_each(|piece| field.remove(piece));
+        Self { skull: Arc::new(Skull { field, view: head.view, centre: head.centre }), loose }
+    }
+
     pub fn of_mask(head: &Head) -> Self {
-        let mut field = field_of_mask(head);
-        for piece in field.pieces().iter().skip(1) {
-            if piece.voxel_count as f32 * field.grid.voxel_mm3() < LOOSE_MM3 {
-                field.remove(piece);
-            }
-        }
-        Self { field, view: head.view, centre: head.centre }
+        Self::of_field(field_of_mask(head), head, |_| false)
     }
 }

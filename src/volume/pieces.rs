@@ -1,7 +1,8 @@
 //! Connected components, found on runs of voxels.
 
-use super::{Bits, Region, Voxel};
 use serde::{Deserialize, Serialize};
+
+use super::{Bits, Region, Voxel};
 
 /// Voxels that are joined through their faces.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use calvaria::mesh::{self, Mesh, Tree};
 use calvaria::nn::Role;
 use calvaria::volume::{Field, Point, Vector, Volume};
 
-use crate::support::{CPU, DEMO, assert_near, assert_says, quiet, skull_of};
+use crate::support::{CPU, DEMO, assert_near, assert_says, mask_case, quiet, skull_of};
 
 fn part(case: &Case) -> Arc<Implant> {
     case.parts().unwrap().implants[0].clone().unwrap()
@@ -172,6 +172,16 @@ fn an_air_cell_beside_the_rim_is_reported() {
     let mut case = Case::new(head);
     case.update_parts(&CPU, &quiet()).unwrap();
     assert_near((part(&case).air_cells[0].at - cell).norm(), 0.0, 3.0);
+}
+
+#[test]
+fn a_loose_fragment_leaves_no_hole_in_the_part_and_is_reported() {
+    let (skull, centre) = (skull_of(&DEMO), middle() - part(&DEMO).removal * 2.0);
+    let mut case =
+        mask_case(&skull.zip(&Volume::from_fn(skull.grid, |at| (at - centre).norm() - 4.0), f32::min), skull.grid);
+    case.update_parts(&CPU, &quiet()).unwrap();
+    assert!(part(&case).blank.sampler(1.0)(centre + part(&DEMO).removal * 0.5) < 0.0);
+    assert_says(calvaria::export::notes(&case, &part(&case)).concat(), "A loose piece of bone");
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub fn toolbar(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
             ui.selectable_value(&mut session.viewing.window_hu, window_hu, name);
         }
         ui.separator();
-        ui.menu_button("3D view", |ui| standard_views(ui, session));
+        ui.menu_button("Look from", |ui| standard_views(ui, session));
         if session.assets.skull.is_some()
             && optional(
                 ui,
