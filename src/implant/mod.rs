@@ -73,11 +73,32 @@ pub struct Implant {
     pub faults: Vec<Fault>,
 }
 
+/// A margin from the bone in every direction, for what interpolation and simplification can add to a part. The first
+/// nearly always serves. On a thin, rough bevel the checks can find that it did not, and the next is tried.
+const SAFETY_MM: [f32; 3] = [0.08, 0.16, 0.26];
+
 pub fn design(
     host: Host,
     site: &Site,
     settings: &Settings,
     edits: &[Edit],
+    progress: &Progress,
+) -> Result<Implant, DesignError> {
+    let mut implant = attempt(host, site, settings, edits, SAFETY_MM[0], progress)?;
+    for safety_mm in &SAFETY_MM[1..] {
+        if implant.faults.iter().any(|fault| matches!(fault, Fault::Overlap(_) | Fault::Blocked | Fault::Invalid(_))) {
+            implant = attempt(host, site, settings, edits, *safety_mm, progress)?;
+        }
+    }
+    Ok(implant)
+}
+
+fn attempt(
+    host: Host,
+    site: &Site,
+    settings: &Settings,
+    edits: &[Edit],
+    safety_mm: f32,
     progress: &Progress,
 ) -> Result<Implant, DesignError> {
     const STAGE: &str = "Designing the implant";
@@ -92,7 +113,8 @@ pub fn design(
         .find_map(|edit| if let Edit::Direction { removal, .. } = edit { Some(removal.normalize()) } else { None });
     let removal = chosen.unwrap_or_else(|| insertion::best_direction(site, &blank, skull));
     progress.report(STAGE, 0.15)?;
-    let shape = solid::shape(site, &blank, settings, &tabs, skull, removal).ok_or(DesignError::NothingLeft)?;
+    let shape =
+        solid::shape(site, &blank, settings, &tabs, skull, removal, safety_mm).ok_or(DesignError::NothingLeft)?;
 
     progress.report(STAGE, 0.45)?;
     let air = host.hu.map(|hu| air::enclosed(hu, skull, site, &shape)).unwrap_or_default();

@@ -9,8 +9,6 @@ use super::site::Site;
 use super::{Settings, Style};
 use crate::volume::{Field, Grid, Point, Vector, Volume, frame_around};
 
-/// Kept from the bone in every direction, for what interpolation and simplification can add to the part.
-const SAFETY_MM: f32 = 0.08;
 /// How far above a part bone can stand in its way, as the zygomatic arch does. The checks look all the way.
 const OVERHANG_MM: f32 = 30.0;
 /// Beyond this a field's value does not matter.
@@ -44,7 +42,7 @@ fn near_surface(grid: Grid, distance: impl Fn(Point) -> f32 + Sync) -> Field {
 }
 
 /// Takes from the part every point that lies within the clearance of bone, at its place or anywhere on its way out.
-fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32) {
+fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_mm: f32) {
     let grid = part.grid;
     let ([width, height, depth], voxel_mm) = (grid.size, grid.spacing_mm()[0]);
     let in_skull = grid.transformed(&skull.grid.voxel_from_lps());
@@ -70,8 +68,8 @@ fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32) {
                 (here, nearest) = (around(at), nearest.min(around(above)));
             }
             nearest = nearest.min(here);
-            if z < depth && SAFETY_MM - nearest > part[[x, y, z]] {
-                changes.push(([x, y, z], SAFETY_MM - nearest));
+            if z < depth && safety_mm - nearest > part[[x, y, z]] {
+                changes.push(([x, y, z], safety_mm - nearest));
             }
         }
         changes
@@ -88,6 +86,7 @@ pub fn shape(
     tabs: &[Tab],
     skull: &Field,
     removal: Vector,
+    safety_mm: f32,
 ) -> Option<Field> {
     let (grid, sheet) = (grid_for(site, blank, settings, tabs, removal)?, &site.sheet);
     let tab_top = (!tabs.is_empty())
@@ -103,7 +102,7 @@ pub fn shape(
         let under = if settings.style == Style::Inlay { sheet.value(&site.outer, point) - 0.5 - radius } else { below };
         above.max(below).max(beyond).min(aside.max(radius - sheet.value(top, point)).max(under))
     });
-    clear_of_bone(&mut part, skull, settings.clearance_mm);
+    clear_of_bone(&mut part, skull, settings.clearance_mm, safety_mm);
 
     // Opening ends the part, rounded, where it thins to the least edge. An onlay is even, and too thin for its voxels to be opened.
     if settings.style == Style::Inlay {
