@@ -32,6 +32,7 @@ impl Voxels {
     }
 
     /// Adds values at the end, changing to reals when the first comes that is not a 16-bit whole number.
+    #[inline(always)]
     pub(super) fn append(&mut self, values: &[f32]) -> Result<(), ScanError> {
         match self {
             Self::Whole(volume) => {
@@ -44,8 +45,8 @@ impl Voxels {
                 if !exact {
                     let mut reals: Volume<f32> = with_room_for(volume.grid)?;
                     reals.values.extend(volume.values[..start].iter().map(|&value| f32::from(value)));
+                    reals.values.extend(values);
                     *self = Self::Real(reals);
-                    return self.append(values);
                 }
             }
             Self::Real(volume) => volume.values.extend(values),

@@ -1,6 +1,7 @@
 //! From parallel slices at any positions to an even, orthogonal grid.
 
 use nalgebra::Matrix3;
+use rayon::prelude::*;
 
 use super::samples::{with_room_for, within_limits};
 use super::{Finding, ScanError, Stored, Voxels};
@@ -53,7 +54,7 @@ fn resample<T: Stored>(slices: &Volume<T>, positions: &[Point], grid: Grid) -> R
     let two_valued = super::head::two_values(slices);
 
     let mut volume = with_room_for(grid)?;
-    volume.values.resize(grid.voxel_count(), T::default());
+    volume.values.par_extend(rayon::iter::repeat_n(T::default(), grid.voxel_count()));
     volume.for_rows(|row, y, z| {
         let start = grid.position([0, y, z]);
         let above = positions.partition_point(|&position| height(position) < height(start)).min(positions.len() - 1);
@@ -62,6 +63,12 @@ fn resample<T: Stored>(slices: &Volume<T>, positions: &[Point], grid: Grid) -> R
             / (height(positions[above]) - height(positions[below])).max(1e-6))
         .clamp(0.0, 1.0);
         let starts = [below, above].map(|slice| (pixel_from_mm * (start - positions[slice]), slice as f32));
+        // Without tilt, a row lies on a row of each slice, and is a plain blend of the two.
+        let on_row = |(start, _): &(Vector, f32)| start.x.abs() < 1e-3 && (start.y - y as f32).abs() < 1e-3;
+        if two_valued.is_none() && grid.size[..2] == slices.grid.size[..2] && starts.iter().all(on_row) {
+            let pairs = row.iter_mut().zip(slices.row(y, below).iter().zip(slices.row(y, above)));
+            return pairs.for_each(|(value, (&a, &b))| *value = T::nearest(a.into() + (b.into() - a.into()) * share));
+        }
         for (x, value) in row.iter_mut().enumerate() {
             let [a, b] = starts
                 .map(|(start, slice)| slices.interpolate_or(Point::new(start.x + x as f32, start.y, slice), outside));

@@ -235,7 +235,10 @@ impl Series {
                 let values = slice
                     .map_err(|finding| bad.push(finding))
                     .unwrap_or_else(|()| vec![stack::AIR_HU; view.size[0] * view.size[1]]);
-                voxels.append(&values)?;
+                pulp::Arch::new().dispatch(
+                    #[inline(always)]
+                    || voxels.append(&values),
+                )?;
             }
         }
         findings.splice(..0, bad.into_iter().take(3).chain(self.time_series(store)));
