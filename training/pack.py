@@ -49,10 +49,10 @@ def data(work: Path, into: Path) -> None:
     ]:
         arrays = {name: array.numpy() for name, array in corpus.load(path).items()}
         if "vault" in arrays:
-            arrays["vault"] = (np.round(arrays["vault"] * 8) / 8).astype(np.float16)
+            arrays["vault"] = (np.round(arrays["vault"] * 4) / 4).astype(np.float16)
         if "hu" in arrays:  # The air's and the soft tissue's noise is most of a scan's size, and training adds its own.
             arrays["hu"] = np.where(
-                arrays["hu"] < -850, -1000, np.where(np.abs(arrays["hu"] - 30) < 70, 32, arrays["hu"] // 48 * 48)
+                arrays["hu"] < -850, -1000, np.where(np.abs(arrays["hu"] - 30) < 70, 32, arrays["hu"] // 80 * 80 + 40)
             ).astype(np.int16)
         arrays |= {
             name: (np.round(array * 16) / 16).astype(np.float16)
