@@ -61,9 +61,7 @@ def edge(scan: Path, folder: Path) -> None:
         found & np.isfinite(profile).all(1)
     ] * STEP_MM
     holes = (~found & np.isfinite(hu[:, :450]).all(1)).mean()
-    print(
-        f"{scan.name:24} mean {offsets.mean():+.2f} mm, absolute {np.abs(offsets).mean():.2f} mm, rays with no bone {holes:.2%}"
-    )
+    print(f"{scan.name:24} mean {offsets.mean():+.2f} mm, absolute {np.abs(offsets).mean():.2f}, holes {holes:.2%}")
 
 
 def band(skulls: Path, folder: Path) -> None:
