@@ -193,7 +193,7 @@ fn a_private_sequence_and_a_name_in_another_script_are_read() {
 
 #[test]
 fn names_with_iso_2022_escapes_are_decoded() {
-    for (written, name) in [("\x1b$B;3ED\x1b(B", "山田"), ("\x1b$)C±è", "김")] {
+    for (written, name) in [("\x1b$B;3ED\x1b(B", "山田"), ("\x1b$)C±è\x1b(B", "김")] {
         let files = Series::axial().files(|_, object| set(object, tags::PATIENT_NAME, VR::PN, written));
         assert_eq!(in_folder(files[..1].to_vec(), read).unwrap().identity.patient_name, name);
     }

@@ -57,7 +57,7 @@ fn unescaped(text: &str) -> Option<String> {
     let sets = [("\x1b$B", "ISO_IR 87"), ("\x1b$)C", "ISO_IR 149"), ("\x1b$)A", "GBK")];
     let (escape, set) = sets.into_iter().find(|set| text.contains(set.0))?;
     // The Japanese decoder follows its escapes itself.
-    let text = if set == "ISO_IR 87" { text.into() } else { text.replace(escape, "") };
+    let text = if set == "ISO_IR 87" { text.into() } else { text.replace(escape, "").replace("\x1b(B", "") };
     let bytes: Vec<u8> = text.chars().map(|character| u8::try_from(character).ok()).collect::<Option<_>>()?;
     SpecificCharacterSet::from_code(set)?.decode(&bytes).ok()
 }
