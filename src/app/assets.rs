@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use crate::case::{Case, Defects, Parts, SkullResult};
-use crate::mesh;
-use crate::render::{Renderer, Shape, Texture};
-use crate::volume::{Field, Volume};
+use crate::mesh::{self, Mesh, Patchwork};
+use crate::render::{Patch, Renderer, Shape, Texture};
+use crate::segment::Seeds;
+use crate::volume::{Field, Region};
 
 /// Denser than enamel, and under the 3071 at which most scanners saturate.
 pub const METAL_HU: f32 = 2900.0;
@@ -13,10 +16,34 @@ pub const METAL_HU: f32 = 2900.0;
 #[derive(Clone)]
 pub struct SkullAssets {
     of: Arc<SkullResult>,
+    seeds: Arc<Seeds>,
+    patches: Patchwork<Patch>,
     pub overlay: Texture,
-    pub bone: Option<Shape>,
+    pub bone: Shape,
     /// The pieces that are left out.
-    pub loose: Option<Shape>,
+    pub loose: Shape,
+}
+
+impl SkullAssets {
+    /// Meshes and uploads only what differs from the `earlier` assets.
+    fn new(skull: &Arc<SkullResult>, seeds: Seeds, earlier: Option<Self>, renderer: &Renderer) -> Self {
+        let (field, make) = (&skull.segmentation.skull.field, |mesh, normals| renderer.patch(mesh, normals, &[]));
+        let (patches, overlay) = match earlier.filter(|old| old.of.segmentation.skull.field.grid == field.grid) {
+            None => (Patchwork::new(field, make), renderer.overlay(field, &seeds, None)),
+            Some(old) => {
+                let changes = field.differences(&old.of.segmentation.skull.field);
+                let painted = seeds.differences(&old.seeds).map(|index| Region::of(field.grid.voxel(index)));
+                let changed = changes.iter().copied().chain(painted).reduce(Region::union);
+                let overlay = changed.map(|region| renderer.overlay(field, &seeds, Some((&old.overlay, region))));
+                (old.patches.updated(field, &changes, make), overlay.unwrap_or(old.overlay))
+            }
+        };
+        let visible = skull.segmentation.loose.par_iter().filter(|piece| piece.voxel_count > 20);
+        let (pieces, mut loose) = (visible.map(|piece| mesh::extract(&field.isolated(piece))), Mesh::default());
+        pieces.collect::<Vec<_>>().iter().for_each(|piece| loose.append(piece));
+        let (bone, loose) = (patches.patches().cloned().collect(), renderer.shape(loose, &[]));
+        Self { of: skull.clone(), seeds: Arc::new(seeds), patches, overlay, bone, loose }
+    }
 }
 
 #[derive(Clone)]
@@ -37,42 +64,29 @@ impl Assets {
 
     pub fn updated(self, case: &Case, renderer: &Renderer) -> Self {
         let (results, maps) = (&case.results, case.results.maps.as_ref().map(|maps| &maps.value));
-        let shape = |field: &Field| renderer.shape(Arc::new(mesh::extract(field)), &[]);
+        let shape = |field: &Field| renderer.shape(mesh::extract(field), &[]);
         let metal = if self.skull.is_some() {
             self.metal
         } else {
-            maps.and_then(|maps| shape(&maps.hu.map(|hu| (METAL_HU - f32::from(hu)) / 1000.0)))
+            maps.map(|maps| shape(&maps.hu.map(|hu| (METAL_HU - f32::from(hu)) / 1000.0)))
         };
-        let skull = results.skull.as_ref().map(|skull| {
-            self.skull.filter(|old| Arc::ptr_eq(&old.of, skull)).unwrap_or_else(|| {
-                let (field, pieces) = (&skull.segmentation.skull.field, &skull.segmentation.loose);
-                let mut loose = Volume::filled(field.grid, 0.5);
-                pieces
-                    .iter()
-                    .filter(|piece| piece.voxel_count > 20)
-                    .flat_map(|piece| piece.voxels())
-                    .for_each(|voxel| loose[voxel] = -field[voxel]);
-                let seeds = maps.map(|maps| case.seeds(maps).volume(field.grid));
-                SkullAssets {
-                    of: skull.clone(),
-                    overlay: renderer.overlay(field, seeds.as_ref()),
-                    bone: renderer.shape(skull.surface().clone(), &[]),
-                    loose: shape(&loose),
-                }
-            })
+        let skull = results.skull.as_ref().map(|skull| match self.skull {
+            Some(old) if Arc::ptr_eq(&old.of, skull) => old,
+            earlier => {
+                SkullAssets::new(skull, maps.map(|maps| case.seeds(maps)).unwrap_or_default(), earlier, renderer)
+            }
         });
         let missing = results.defects.as_ref().map(|defects| {
-            let shapes =
-                || (defects.clone(), defects.found.iter().filter_map(|defect| shape(&defect.missing)).collect());
+            let shapes = || (defects.clone(), defects.found.iter().map(|defect| shape(&defect.missing)).collect());
             self.missing.filter(|old| Arc::ptr_eq(&old.0, defects)).unwrap_or_else(shapes)
         });
         let parts = results.parts.as_ref().map(|parts| {
             let shapes = parts.implants.iter().map(|implant| {
                 let (implant, maps) = implant.as_ref().map(|implant| (implant, &implant.maps))?;
-                renderer.shape(
-                    Arc::new(implant.mesh.clone()),
+                Some(renderer.shape(
+                    implant.mesh.clone(),
                     &[&maps.thickness_mm, &maps.gap_mm, &maps.uncertainty_mm, &maps.from_mirror_mm],
-                )
+                ))
             });
             self.parts.filter(|old| Arc::ptr_eq(&old.0, parts)).unwrap_or_else(|| (parts.clone(), shapes.collect()))
         });

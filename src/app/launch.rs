@@ -41,7 +41,7 @@ pub fn run(path: Option<PathBuf>, demo: bool, reading: ReadOptions, tools: Tools
             .iter()
             .any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
     ensure!(has_display, "There is no display for the window: use `calvaria plan SCAN -o FOLDER`, which needs none.");
-    let store = Store::of_user()?;
+    let (store, _warming) = (Store::of_user()?, tools.warm());
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("calvaria")
         .with_inner_size([1440.0, 900.0])

@@ -23,8 +23,7 @@ impl Store {
     }
 
     pub fn of_user() -> anyhow::Result<Self> {
-        let folders = directories::ProjectDirs::from("", "", "Calvaria")
-            .context("The user has no home folder to keep autosaves in.")?;
+        let folders = crate::io::user_folders().context("The user has no home folder to keep autosaves in.")?;
         Ok(Self::new(folders.data_local_dir().into()))
     }
 

@@ -6,6 +6,7 @@ use super::Session;
 use super::theme::Icon;
 use crate::case::Case;
 use crate::implant::Edit;
+use crate::render::Shape;
 use crate::segment::{Label, Scribble};
 use crate::volume::Point;
 
@@ -176,7 +177,8 @@ impl Session {
                 .iter()
                 .flat_map(|parts| &parts.1)
                 .flatten()
-                .flat_map(|shape| &shape.mesh.vertices)
+                .flat_map(Shape::meshes)
+                .flat_map(|mesh| &mesh.vertices)
                 .any(|vertex| (vertex - at).norm() < 12.0)
         };
         if edit.is_some() && !near_a_part() {

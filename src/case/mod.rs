@@ -22,7 +22,7 @@ use crate::segment::{Cutter, Maps, Segmentation};
 pub use file::{EXTENSION, FileError, is_case};
 pub use plan::{Corrections, Plan};
 pub use stages::nearest_site;
-pub use tools::Tools;
+pub use tools::{Tools, Warming};
 
 #[derive(Debug, thiserror::Error)]
 pub enum CaseError {

@@ -60,7 +60,9 @@ impl Case {
             let maps = self.results.maps.clone().map_or_else(|| self.run_network(tools, progress), Ok)?;
             self.cut(&maps.value, progress)?
         };
-        segmentation.skull.field.bounds(|mm| mm < 0.0).ok_or(CaseError::NoSkull)?;
+        if !segmentation.skull.field.values.iter().any(|&mm| mm < 0.0) {
+            return Err(CaseError::NoSkull);
+        }
         let skull = Arc::new(SkullResult {
             corrections: self.plan.corrections.clone(),
             segmentation,

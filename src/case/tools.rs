@@ -2,10 +2,12 @@
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
 
 use super::CaseError;
 use crate::complete::Completer;
 use crate::nn::{Device, Engine, Model, ModelError, Role, RunError};
+use crate::progress::Progress;
 use crate::segment::Segmenter;
 
 /// The default models and the device are only loaded when a stage first needs them.
@@ -17,6 +19,16 @@ pub struct Tools {
     engine: Arc<OnceLock<Engine>>,
     segmenter: Arc<OnceLock<Segmenter>>,
     completer: Arc<OnceLock<Completer>>,
+}
+
+/// Models and kernels that are being made ready. Dropping it stops that, so that no driver is at work as the process ends.
+pub struct Warming(Progress, Option<JoinHandle<()>>);
+
+impl Drop for Warming {
+    fn drop(&mut self) {
+        self.0.cancel();
+        self.1.take().map(JoinHandle::join);
+    }
 }
 
 fn loaded<T, E>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
@@ -44,6 +56,18 @@ impl Tools {
         }
         self.chosen[role as usize] = true;
         Ok(role)
+    }
+
+    /// Loads the models and prepares the device on another thread. A failure shows when a stage meets it.
+    pub fn warm(&self) -> Warming {
+        let (tools, progress) = (self.clone(), Progress::default());
+        let cancellation = progress.clone();
+        let warm = move || {
+            let networks = [tools.segmenter()?.networks(), tools.completer()?.networks()].concat();
+            let engine = Engine::new(tools.device)?;
+            networks.iter().try_for_each(|network| Ok::<_, CaseError>(engine.warm(network, &progress)?))
+        };
+        Warming(cancellation, Some(std::thread::spawn(move || drop(warm()))))
     }
 
     pub fn was_chosen(&self, role: Role) -> bool {

@@ -168,7 +168,8 @@ impl Context<'_> {
         case.edit(|plan| plan.radius_mm = radius_mm.or(plan.radius_mm));
         let (defects, skull) =
             (case.update_defects(self.tools, self.progress)?, case.update_skull(self.tools, self.progress)?);
-        io::write_volume(output, &export::missing_mask(&case, &skull.segmentation.skull, &defects.found))?;
+        let skull = export::skull_mask(&case, &skull.segmentation.skull);
+        io::write_volume(output, &export::missing_mask(&skull, &defects.found))?;
         for (number, defect) in (1..).zip(&defects.found) {
             writeln!(
                 said,

@@ -19,6 +19,9 @@ fn run(arguments: Arguments, progress: &Progress, bar: &ProgressBar) -> anyhow::
     tools.set_device(arguments.device);
     arguments.model.iter().try_for_each(|model| tools.set_model(model).map(drop))?;
     let context = commands::Context { tools: &tools, reading: &reading, progress };
+    let runs_networks =
+        matches!(arguments.command, Some(Command::Segment { .. } | Command::Complete { .. } | Command::Plan(_)));
+    let _warming = runs_networks.then(|| tools.warm());
     let said = match arguments.command {
         None => {
             bar.finish_and_clear();

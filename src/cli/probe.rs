@@ -13,9 +13,10 @@ use crate::case::Case;
 use crate::complete::{Pose, chart};
 use crate::io::{self, Head};
 use crate::maxflow::Energy;
-use crate::nn::{Network, Request};
+use crate::mesh::{Mesh, Patchwork};
+use crate::nn::{self, Kernel, Network, Request};
 use crate::segment::{Cutter, Label, Scribble, Seeds, Segmentation};
-use crate::volume::{Field, Grid, Point, Volume};
+use crate::volume::{Field, Grid, Point, Vector, Volume};
 
 #[derive(clap::Subcommand)]
 pub enum Probe {
@@ -31,6 +32,9 @@ pub enum Probe {
         size: Vec<usize>,
         #[arg(long, default_value_t = 1)]
         runs: usize,
+        /// On a GPU, in place of the fastest
+        #[arg(long)]
+        kernel: Option<Kernel>,
     },
     /// Times each stage on a scan, and writes the network's input and maps into a folder for the peers
     Stages { scan: PathBuf, folder: PathBuf },
@@ -81,6 +85,29 @@ impl Context<'_> {
         Ok(json!({"centre": pose.centre(), "error_and_band": points.iter().map(at).collect::<Vec<_>>()}))
     }
 
+    /// The seconds from each of several strokes on the vault to its new mesh.
+    fn strokes(&self, case: &mut Case, surface: &Mesh) -> Result<Vec<f64>> {
+        let mut skull = case.update_skull(self.tools, self.progress)?.segmentation.skull.clone();
+        let mut patches = Patchwork::new(&skull.field, |mesh, _| Arc::new(mesh));
+        let stroke = |turn: usize| {
+            let outward = Vector::new((turn as f32).cos(), (turn as f32).sin(), 1.5).normalize();
+            let height = |point: &&Point| point.coords.dot(&outward);
+            let at =
+                surface.vertices.iter().max_by(|a, b| height(a).total_cmp(&height(b))).copied().unwrap_or_default();
+            let path = [-8.0, 8.0].map(|mm| at - outward + outward.cross(&Vector::z()).normalize() * mm).into();
+            let label = Some([Label::NotBone, Label::Bone][turn % 2]);
+            case.edit(|plan| {
+                plan.corrections.scribbles.push(Arc::new(Scribble::Stroke { path, radius_mm: 2.0, label }))
+            });
+            let (start, now) =
+                (Instant::now(), case.update_skull(self.tools, self.progress)?.segmentation.skull.clone());
+            patches = patches.updated(&now.field, &now.field.differences(&skull.field), |mesh, _| Arc::new(mesh));
+            skull = now;
+            Ok(start.elapsed().as_secs_f64())
+        };
+        (0..7).map(stroke).collect()
+    }
+
     fn stages(&self, path: &std::path::Path, folder: &std::path::Path) -> Result<Value> {
         let (mut seconds, (tools, progress)) = (json!({}), (self.tools, self.progress));
         let scan = timed(&mut seconds, "read", || io::read(path, self.reading, progress))?;
@@ -91,8 +118,8 @@ impl Context<'_> {
         timed(&mut seconds, "resample", || segmenter.resample(&case.head));
 
         let (grid, mut cutter) = (maps.odds.grid, Cutter::new(maps.clone(), 1.0));
-        let graph = timed(&mut seconds, "cut", || cutter.solve(&Seeds::default(), progress))?;
-        let (cut, graph_bytes) = (Volume::from_voxels(grid, |voxel| u8::from(graph.is_in(voxel))), graph.bytes());
+        let cut = timed(&mut seconds, "cut", || cutter.solve(&Seeds::default(), progress))?;
+        let (cut, graph_bytes) = (Volume::from_voxels(grid, |voxel| u8::from(cut.get(voxel))), cutter.graph_bytes());
         let energy = cutter.energy();
         io::write_volume(&folder.join("input.nii"), &segmenter.input(&maps.hu))?;
         io::write_volume(&folder.join("cut.nii"), &cut)?;
@@ -119,14 +146,10 @@ impl Context<'_> {
         timed(&mut seconds, "export", || crate::export::write(&case, &folder.join("plan"), options, progress))?;
         timed(&mut seconds, "save", || case.save(&folder.join("case")))?;
         timed(&mut seconds, "reopen", || Case::open(&folder.join("case")))?;
-        let top = surface.vertices.iter().copied().max_by(|a, b| a.z.total_cmp(&b.z)).unwrap_or_default();
-        let stroke = Scribble::Stroke {
-            path: [-8.0, 8.0].map(|mm| top + crate::volume::Vector::new(mm, 0.0, -2.0)).into(),
-            radius_mm: 2.0,
-            label: Some(Label::NotBone),
-        };
-        case.edit(|plan| plan.corrections.scribbles.push(Arc::new(stroke)));
-        timed(&mut seconds, "stroke", || case.update_skull(tools, progress).map(|skull| skull.surface().clone()))?;
+        let mut strokes = self.strokes(&mut case, &surface)?;
+        strokes.sort_by(f64::total_cmp);
+        (seconds["stroke"], seconds["slowest stroke"]) =
+            (strokes[strokes.len() / 2].into(), strokes.last().copied().into());
         Ok(json!({"seconds": seconds, "graph_bytes": graph_bytes, "engine": tools.engine()?.description()}))
     }
 }
@@ -137,7 +160,7 @@ impl Probe {
             Self::Measure { skull } => context.measure(skull)?,
             Self::Band { skull } => context.band(skull)?,
             Self::Stages { scan, folder } => context.stages(scan, folder)?,
-            Self::Network { file, input, output, size, runs } => {
+            Self::Network { file, input, output, size, runs, kernel } => {
                 let (network, grid) =
                     (Network::from_onnx(&std::fs::read(file)?)?, Grid::centred([size[0], size[1], size[2]], 1.0));
                 let values: Vec<f32> = bytemuck::pod_collect_to_vec(&std::fs::read(input)?);
@@ -146,6 +169,9 @@ impl Probe {
                     .map(|values| Volume { grid, values: values.into() })
                     .collect();
                 let (engine, mut seconds, mut outputs) = (context.tools.engine()?, json!({}), Vec::new());
+                let forced = engine.by_kernel().into_iter().find(|offered| Some(offered.0) == *kernel);
+                ensure!(forced.is_some() == kernel.is_some(), "The device does not offer that kernel.");
+                let engine = forced.as_ref().map_or(engine, |forced| &forced.1);
                 for run in 0..*runs {
                     outputs = timed(&mut seconds, &run.to_string(), || {
                         engine.run(&network, Request::new(&inputs, "Running", context.progress))
@@ -159,7 +185,8 @@ impl Probe {
                         .copied()
                         .collect::<Vec<u8>>(),
                 )?;
-                json!({"seconds": seconds, "flops": network.flops(grid.size)?, "engine": engine.description()})
+                let (flops, gpu_bytes) = (network.flops(grid.size)?, nn::gpu_traffic(&network, grid.size)?);
+                json!({"seconds": seconds, "flops": flops, "gpu_bytes": gpu_bytes, "engine": engine.description()})
             }
         };
         Ok(format!("{answer}\n"))

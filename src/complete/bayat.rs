@@ -44,6 +44,10 @@ impl Bayat {
 }
 
 impl Method for Bayat {
+    fn networks(&self) -> Vec<&Network> {
+        vec![&self.shape, &self.upsampler]
+    }
+
     fn predict(
         &self,
         skull: &Skull,

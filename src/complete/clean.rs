@@ -7,7 +7,7 @@ use super::chart;
 use super::{CompletionError, Pose, Prediction};
 use crate::progress::Progress;
 use crate::segment::Skull;
-use crate::volume::{Field, Grid, Piece, Point, Vector, Volume, frame_around};
+use crate::volume::{Field, Grid, Point, Vector, Volume, frame_around};
 
 pub const MAX_RADIUS_MM: f32 = 5.0;
 const VOXEL_MM: f32 = 0.6;
@@ -40,14 +40,6 @@ impl Side {
             Self::Midline => "midline",
         }
     }
-}
-
-/// The field with nothing in it but the piece, cropped close.
-fn isolated(field: &Field, piece: &Piece) -> Field {
-    let region = field.grid.region_around(field.grid.crop(piece.bounds()).corners(), 2.0);
-    let mut alone = field.crop(region).map(f32::abs);
-    piece.voxels().for_each(|voxel| alone[std::array::from_fn(|a| voxel[a] - region.low[a])] = field[voxel]);
-    alone
 }
 
 fn opening_mm2(missing: &Field, skull: &Skull, pose: &Pose) -> f32 {
@@ -106,14 +98,14 @@ impl Prediction {
             let outward: Vector = points.iter().map(|point| point - self.pose.centre()).sum();
             let grid = Grid::around(points, frame_around(outward + Vector::z()), VOXEL_MM, 2.5);
             let (mut field, remaining) = (
-                isolated(&bone.missing, &rough).resample(grid, Field::OUTSIDE_MM),
+                bone.missing.isolated(&rough).resample(grid, Field::OUTSIDE_MM),
                 skull.field.sampler(Field::OUTSIDE_MM),
             );
             field.update(|voxel, mm| if mm < 1.0 { mm.max(-remaining(grid.position(voxel))) } else { mm });
             let field = if radius_mm > 0.0 { field.opened(radius_mm) } else { field };
             for piece in substantial(&field) {
                 let (missing, points) =
-                    (isolated(&field, &piece), piece.voxels().map(|voxel| grid.position(voxel)).collect::<Vec<_>>());
+                    (field.isolated(&piece), piece.voxels().map(|voxel| grid.position(voxel)).collect::<Vec<_>>());
                 let opening_mm2 = opening_mm2(&missing, skull, &self.pose);
                 if opening_mm2 < LEAST_OPENING_MM2 {
                     continue;

@@ -7,7 +7,7 @@ mod pose;
 mod process;
 mod vault;
 
-use crate::nn::{Engine, Model, ModelError, RunError};
+use crate::nn::{Engine, Model, ModelError, Network, RunError};
 use crate::progress::{Cancelled, Progress};
 use crate::segment::Skull;
 use crate::volume::{Field, Point};
@@ -71,6 +71,8 @@ pub struct Cleaning {
 }
 
 trait Method: Send + Sync {
+    fn networks(&self) -> Vec<&Network>;
+
     fn predict(
         &self,
         skull: &Skull,
@@ -109,6 +111,10 @@ impl Completer {
             return Err(model.invalid(format!("radius_mm must be from 0 to {}", clean::MAX_RADIUS_MM)));
         }
         Ok(Self { landmarks, cleaning, method, model })
+    }
+
+    pub fn networks(&self) -> Vec<&Network> {
+        self.method.networks()
     }
 
     pub fn predict(&self, skull: &Skull, engine: &Engine, progress: &Progress) -> Result<Prediction, CompletionError> {

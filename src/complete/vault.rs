@@ -137,6 +137,10 @@ impl VaultMethod {
 }
 
 impl Method for VaultMethod {
+    fn networks(&self) -> Vec<&Network> {
+        vec![&self.coarse, &self.fine]
+    }
+
     fn predict(
         &self,
         skull: &Skull,

@@ -65,13 +65,9 @@ pub fn skull_mask(case: &Case, skull: &Skull) -> Volume<u8> {
 }
 
 /// The missing bone on the scan's grid. It shares no voxel with the skull's mask.
-pub fn missing_mask(case: &Case, skull: &Skull, defects: &[Defect]) -> Volume<u8> {
-    let (head, mut mask) = (&case.head, Defect::mask_on(defects, case.head.scan_grid));
-    let (given, found) = (head.hu.sampler(-1000.0), skull.field.sampler(Field::OUTSIDE_MM));
-    mask.update(|voxel, missing| {
-        let at = || head.scan_grid.position(voxel);
-        u8::from(missing == 1 && if head.is_mask { given(at()) < 0.0 } else { found(at()) >= 0.0 })
-    });
+pub fn missing_mask(skull_mask: &Volume<u8>, defects: &[Defect]) -> Volume<u8> {
+    let mut mask = Defect::mask_on(defects, skull_mask.grid);
+    mask.for_rows(|row, y, z| row.iter_mut().zip(skull_mask.row(y, z)).for_each(|(missing, bone)| *missing &= !bone));
     mask
 }
 
@@ -114,9 +110,9 @@ impl Approved<'_> {
     }
 
     fn write_records(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
-        let skull = &self.skull.segmentation.skull;
-        io::write_volume(&folder.join("skull.nii.gz"), &skull_mask(self.case, skull))?;
-        io::write_volume(&folder.join("missing.nii.gz"), &missing_mask(self.case, skull, &self.defects.found))?;
+        let skull = skull_mask(self.case, &self.skull.segmentation.skull);
+        io::write_volume(&folder.join("skull.nii.gz"), &skull)?;
+        io::write_volume(&folder.join("missing.nii.gz"), &missing_mask(&skull, &self.defects.found))?;
         create(folder.join("proposal.pdf"), |file| file.write_all(&proposal::proposal(self, options.name_in_pdf)))?;
         create(folder.join(folder::REPORT), |file| Ok(serde_json::to_writer_pretty(file, &report::Report::of(self))?))
     }

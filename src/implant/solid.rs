@@ -7,17 +7,12 @@ use super::fixation::{Hole, TAB_THICKNESS_MM, TAB_WIDTH_MM, Tab};
 use super::outline::{self, Blank};
 use super::site::Site;
 use super::{Settings, Style};
-use crate::volume::{Field, Grid, Point, Vector, Volume, frame_around};
+use crate::volume::{Field, Grid, Point, Vector, Volume, distance_to_segment, frame_around};
 
 /// How far above a part bone can stand in its way, as the zygomatic arch does. The checks look all the way.
 const OVERHANG_MM: f32 = 30.0;
 /// Beyond this a field's value does not matter.
 const FAR_MM: f32 = 1.5;
-
-pub fn distance_to_segment([from, to]: [Point; 2], point: Point) -> f32 {
-    (from.lerp(&to, ((point - from).dot(&(to - from)) / (to - from).norm_squared().max(1e-9)).clamp(0.0, 1.0)) - point)
-        .norm()
-}
 
 fn grid_for(site: &Site, blank: &Blank, settings: &Settings, tabs: &[Tab], removal: Vector) -> Option<Grid> {
     let sheet = site.sheet.grid;

@@ -114,6 +114,11 @@ pub fn ordinary_temporary() -> tempfile::Builder<'static, 'static> {
     builder
 }
 
+/// Where the user's data and caches belong.
+pub fn user_folders() -> Option<directories::ProjectDirs> {
+    directories::ProjectDirs::from("", "", "Calvaria")
+}
+
 /// The folder that holds `path`.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))

@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
-use crate::volume::{Volume, Voxel};
+use crate::volume::{Bits, Volume, Voxel};
 pub use lattice::BLOCK;
 use lattice::{Lattice, NODES_A_BLOCK};
 use search::{Node, Tree};
@@ -36,6 +36,9 @@ pub struct Graph {
     orphans: VecDeque<u32>,
     /// Counts augmentations, to date the distances that nodes remember.
     clock: u32,
+    cut: Bits,
+    /// The blocks in which a node may have changed its tree since `cut` was brought up to date.
+    stirred: Vec<bool>,
 }
 
 impl Graph {
@@ -70,7 +73,9 @@ impl Graph {
                 })
         };
         let borders: Vec<u32> = (0..lattice.node_count()).into_par_iter().filter(borders).collect();
-        let mut graph = Self { lattice, nodes, active: VecDeque::new(), orphans: VecDeque::new(), clock: 0 };
+        let (cut, stirred) = (Bits::empty(size), vec![true; nodes.len() / NODES_A_BLOCK]);
+        let (active, orphans) = (VecDeque::new(), VecDeque::new());
+        let mut graph = Self { lattice, nodes, active, orphans, clock: 0, cut, stirred };
         borders.into_iter().for_each(|index| graph.activate(index));
         graph
     }
@@ -87,10 +92,19 @@ impl Graph {
         }
     }
 
-    /// Whether the source reaches a voxel, as of the last [`Graph::solve`].
-    #[inline]
-    pub fn is_in(&self, voxel: Voxel) -> bool {
-        self.lattice.node(voxel).is_some_and(|index| self.nodes[index as usize].tree == Tree::Source)
+    /// Finds the minimum cut, starting from the flow so far. `poll` is called now and then, and may stop the search.
+    ///
+    /// The result is the voxels that the source reaches.
+    pub fn solve<E>(&mut self, poll: impl FnMut() -> Result<(), E>) -> Result<&Bits, E> {
+        self.search(poll)?;
+        for (block, stirred) in self.stirred.iter_mut().enumerate() {
+            for index in (block * NODES_A_BLOCK..).take(if std::mem::take(stirred) { NODES_A_BLOCK } else { 0 }) {
+                let voxel =
+                    self.lattice.voxel(index as u32).filter(|voxel| (0..3).all(|a| voxel[a] < self.cut.size[a]));
+                voxel.into_iter().for_each(|voxel| self.cut.set(voxel, self.nodes[index].tree == Tree::Source));
+            }
+        }
+        Ok(&self.cut)
     }
 
     pub fn bytes(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Grows a tree from each terminal, pushes flow where they meet, and repairs them.
 
-use super::Graph;
+use super::{Graph, NODES_A_BLOCK};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Tree {
@@ -51,6 +51,7 @@ impl Graph {
     }
 
     pub(super) fn activate(&mut self, index: u32) {
+        self.stirred[index as usize / NODES_A_BLOCK] = true;
         if !std::mem::replace(&mut self.node(index).queued, true) {
             self.active.push_back(index);
         }
@@ -64,6 +65,7 @@ impl Graph {
 
     /// Lets go of a node that leaves `tree`: its children are orphaned, and neighbours that could reach it look again.
     fn leave(&mut self, index: u32, tree: Tree) {
+        self.stirred[index as usize / NODES_A_BLOCK] = true;
         for side in 0..6 {
             let other = self.lattice.neighbour(index, side);
             let Node { tree: others_tree, parent, .. } = *self.node(other);
@@ -202,8 +204,7 @@ impl Graph {
         }
     }
 
-    /// Finds the minimum cut, starting from the flow so far. `poll` is called now and then, and may stop the search.
-    pub fn solve<E>(&mut self, mut poll: impl FnMut() -> Result<(), E>) -> Result<(), E> {
+    pub(super) fn search<E>(&mut self, mut poll: impl FnMut() -> Result<(), E>) -> Result<(), E> {
         self.adopt_orphans();
         while !self.active.is_empty() {
             poll()?;

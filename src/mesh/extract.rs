@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::Mesh;
-use super::cubes::TRIANGLES;
-use crate::volume::{Bits, Field, Grid, Point, Vector, Volume};
+use super::cubes::{Edge, TRIANGLES};
+use crate::volume::{Bits, Field, Grid, Point, Vector, Voxel};
 
 /// How near, in voxels, a vertex may come to a voxel's centre. It keeps vertices distinct in 32-bit STL coordinates.
 const MARGIN: f32 = 0.02;
@@ -18,8 +18,8 @@ struct Crossings {
     positions: Vec<Point>,
 }
 
-fn crossings(field: &Field, inside: &Bits, z: usize) -> Crossings {
-    let [width, height, depth] = field.grid.size;
+fn crossings(grid: &Grid, inside: &Bits, value: &impl Fn(Voxel) -> f32, z: usize) -> Crossings {
+    let [width, height, depth] = grid.size;
     let mut found = Crossings::default();
     for y in 0..height {
         found.row_starts.push(found.keys.len());
@@ -29,11 +29,12 @@ fn crossings(field: &Field, inside: &Bits, z: usize) -> Crossings {
             let changes = [Bits::ahead(row, word), behind[word], above[word]].map(|next| next ^ row[word]);
             for bit in Bits::ones(changes[0] | changes[1] | changes[2]) {
                 let voxel = [64 * word + bit, y, z];
+                let (here, centre) = (value(voxel), grid.position(voxel));
                 for axis in (0..3).filter(|&axis| changes[axis] >> bit & 1 == 1 && (axis > 0 || voxel[0] + 1 < width)) {
-                    let next = field[std::array::from_fn(|a| voxel[a] + usize::from(a == axis))];
-                    let fraction = (field[voxel] / (field[voxel] - next)).clamp(MARGIN, 1.0 - MARGIN);
+                    let next = value(std::array::from_fn(|a| voxel[a] + usize::from(a == axis)));
+                    let fraction = (here / (here - next)).clamp(MARGIN, 1.0 - MARGIN);
                     found.keys.push((3 * voxel[0] + axis) as u32);
-                    found.positions.push(field.grid.position(voxel) + field.grid.steps.column(axis) * fraction);
+                    found.positions.push(centre + grid.steps.column(axis) * fraction);
                 }
             }
         }
@@ -44,9 +45,16 @@ fn crossings(field: &Field, inside: &Bits, z: usize) -> Crossings {
 
 /// The triangles of the cubes between planes `z` and `z + 1`, given both planes' vertices and first indices.
 fn triangles(inside: &Bits, z: usize, planes: &[Crossings], firsts: &[usize]) -> Vec<[u32; 3]> {
-    let [width, height, _] = inside.size;
-    let mut triangles = Vec::new();
-    for y in 0..height - 1 {
+    let ([width, height, _], table) = (inside.size, &*TRIANGLES);
+    let mut triangles = Vec::with_capacity(planes[0].keys.len() + planes[1].keys.len());
+    // The vertices of a row of cubes, by key, plane and the parity of y.
+    let mut vertices = vec![[[0; 2]; 2]; 3 * width];
+    for y in 0..height {
+        for (level, Crossings { row_starts, keys, .. }) in planes[..2].iter().enumerate() {
+            (row_starts[y]..row_starts[y + 1])
+                .for_each(|i| vertices[keys[i] as usize][level][y % 2] = (firsts[level] + i) as u32);
+        }
+        let Some(y) = y.checked_sub(1) else { continue };
         let rows = [0, 1, 2, 3].map(|row| inside.row(y + row % 2, z + row / 2));
         for word in 0..rows[0].len() {
             let corners: [u64; 8] =
@@ -55,50 +63,43 @@ fn triangles(inside: &Bits, z: usize, planes: &[Crossings], firsts: &[usize]) ->
             for bit in Bits::ones(mixed).filter(|bit| 64 * word + bit + 1 < width) {
                 let pattern =
                     corners.iter().rev().fold(0, |pattern, corner| pattern << 1 | (corner >> bit & 1) as usize);
-                triangles.extend(TRIANGLES[pattern].iter().map(|edges| {
-                    edges.map(|edge| {
-                        let (x, y, level) =
-                            (64 * word + bit + (edge.corner & 1), y + (edge.corner >> 1 & 1), edge.corner >> 2);
-                        let (start, end) = (planes[level].row_starts[y], planes[level].row_starts[y + 1]);
-                        let rank =
-                            planes[level].keys[start..end].partition_point(|&key| (key as usize) < 3 * x + edge.axis);
-                        (firsts[level] + start + rank) as u32
-                    })
-                }));
+                let near = &vertices[3 * (64 * word + bit)..][..6];
+                let vertex =
+                    |Edge { corner, axis }| near[3 * (corner & 1) + axis][corner >> 2 & 1][(y + (corner >> 1)) % 2];
+                triangles.extend(table[pattern].iter().map(|&[a, b, c]| [vertex(a), vertex(b), vertex(c)]));
             }
         }
     }
     triangles
 }
 
-/// The surface within the field's grid. It is open where the solid reaches the outermost voxels.
-pub fn extract_open(field: &Field) -> Mesh {
-    let inside = Bits::of(field, |mm| mm < 0.0);
-    let planes: Vec<Crossings> =
-        (0..field.grid.size[2]).into_par_iter().map(|z| crossings(field, &inside, z)).collect();
-    let (mut vertices, mut firsts) = (Vec::new(), Vec::new());
-    for plane in &planes {
-        firsts.push(vertices.len());
-        vertices.extend(&plane.positions);
-    }
-    let layers = (0..planes.len() - 1).into_par_iter().map(|z| triangles(&inside, z, &planes[z..], &firsts[z..]));
-    let mut triangles = layers.collect::<Vec<_>>().concat();
-    if field.grid.steps.determinant() < 0.0 {
+fn march(grid: Grid, inside: &Bits, value: impl Fn(Voxel) -> f32 + Sync) -> Mesh {
+    let planes = (0..grid.size[2]).into_par_iter().with_min_len(8).map(|z| crossings(&grid, inside, &value, z));
+    let planes: Vec<Crossings> = planes.collect();
+    let lengths = planes.iter().map(|plane| plane.keys.len());
+    let firsts: Vec<usize> = lengths.scan(0, |next, length| Some(std::mem::replace(next, *next + length))).collect();
+    let layer = |z: usize| triangles(inside, z, &planes[z..], &firsts[z..]);
+    let (vertices, mut triangles) = rayon::join(
+        || planes.iter().map(|plane| &plane.positions[..]).collect::<Vec<_>>().concat(),
+        || (0..planes.len() - 1).into_par_iter().with_min_len(8).map(layer).collect::<Vec<_>>().concat(),
+    );
+    if grid.steps.determinant() < 0.0 {
         triangles.iter_mut().for_each(|triangle| triangle.swap(0, 1));
     }
     Mesh { vertices, triangles }
 }
 
+/// The surface within the field's grid. It is open where the solid reaches the outermost voxels.
+pub fn extract_open(field: &Field) -> Mesh {
+    march(field.grid, &Bits::of(field, |mm| mm < 0.0), |voxel| field[voxel])
+}
+
 /// The closed, manifold, outward surface of a solid. It is capped where the solid reaches the end of its grid.
 pub fn extract(field: &Field) -> Mesh {
-    let Some(solid) = field.bounds(|mm| mm < 0.0) else { return Mesh::default() };
-    if (0..3).all(|a| solid.low[a] > 0 && solid.high[a] < field.grid.size[a]) {
-        return extract_open(field);
-    }
     let Grid { size, origin, steps } = field.grid;
     let padded = Grid { size: size.map(|n| n + 2), origin: origin - steps * Vector::repeat(1.0), steps };
-    extract_open(&Volume::from_voxels(padded, |voxel| {
-        let source = std::array::from_fn(|a| voxel[a].clamp(1, size[a]) - 1);
-        if source.map(|i| i + 1) == voxel { field[source] } else { field[source].abs() }
-    }))
+    march(padded, &Bits::of(field, |mm| mm < 0.0).padded(), |voxel| {
+        let source = std::array::from_fn(|a| voxel[a].max(1).min(size[a]) - 1);
+        if (0..3).all(|a| source[a] + 1 == voxel[a]) { field[source] } else { field[source].abs() }
+    })
 }

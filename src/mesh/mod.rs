@@ -2,6 +2,7 @@
 
 mod cubes;
 mod extract;
+mod patches;
 mod reduce;
 mod tree;
 mod validity;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::volume::{Point, Vector, packed};
 pub use extract::{extract, extract_open};
+pub use patches::Patchwork;
 pub use tree::{Hit, Tree};
 pub use validity::Flaw;
 
@@ -69,8 +71,17 @@ impl Mesh {
             let normal = area_normal(face);
             triangle.iter().for_each(|&vertex| normals[vertex as usize] += normal);
         }
-        normals.par_iter_mut().for_each(|normal| *normal = normal.try_normalize(0.0).unwrap_or_default());
         normals
+            .par_iter_mut()
+            .with_min_len(1 << 14)
+            .for_each(|normal| *normal = normal.try_normalize(0.0).unwrap_or_default());
+        normals
+    }
+
+    pub fn append(&mut self, other: &Self) {
+        let first = self.vertices.len() as u32;
+        self.triangles.extend(other.triangles.iter().map(|triangle| triangle.map(|vertex| first + vertex)));
+        self.vertices.extend(&other.vertices);
     }
 
     /// A mesh of the given triangles alone, without the vertices that they leave unused.
@@ -107,6 +118,7 @@ impl Mesh {
     pub fn crossings(&self, from: Point, direction: Vector) -> Vec<f32> {
         (0..self.triangles.len())
             .into_par_iter()
+            .with_min_len(1 << 14)
             .filter_map(|triangle| tree::pierce(self.corners(triangle), from, direction))
             .collect()
     }

@@ -49,6 +49,13 @@ impl Window {
             Some(index as isize * stride + tap as isize - before)
         }
     }
+
+    /// Those of an input's `depth` planes that the output's `planes` read.
+    pub fn planes_read(&self, transposed: bool, planes: Range<usize>, depth: usize) -> Range<usize> {
+        let read = planes.flat_map(|z| (0..self.size[2]).filter_map(move |tap| self.source(transposed, 2, z, tap)));
+        let clamped = read.map(|z| z.clamp(0, depth as isize - 1) as usize);
+        clamped.clone().min().unwrap_or(0)..clamped.max().unwrap_or(0) + 1
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -63,6 +70,16 @@ pub struct Convolution {
     pub weights: Vec<f32>,
     /// By padded output channel.
     pub bias: Vec<f32>,
+    /// One for each of the step's first inputs, which are read side by side: how it is resized on the way. Only a network
+    /// that is made for a GPU has more than one, or any resizing.
+    pub sources: Vec<Option<Resize>>,
+}
+
+impl Convolution {
+    /// The size at which it reads a source of `size`.
+    pub fn source_size(&self, slot: usize, size: [usize; 3]) -> [usize; 3] {
+        self.sources[slot].map_or(size, |resize| resize.size(size))
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -74,6 +91,19 @@ pub struct Resize {
 }
 
 impl Resize {
+    pub fn size(&self, from: [usize; 3]) -> [usize; 3] {
+        std::array::from_fn(|a| (from[a] as f32 * self.scales[a]) as usize)
+    }
+
+    /// How many inputs an output mixes along each axis.
+    pub fn taps(&self) -> usize {
+        1 + usize::from(self.linear)
+    }
+
+    fn planes_read(&self, planes: Range<usize>, depth: usize) -> Range<usize> {
+        self.sources(2, planes.start, depth).0..self.sources(2, planes.end - 1, depth).1 + 1
+    }
+
     /// The two input indices that output `index` mixes along an axis of `length` inputs, and the share of the second.
     pub fn sources(&self, axis: usize, index: usize, length: usize) -> (usize, usize, f32) {
         let shift = if self.centred { 0.5 } else { 0.0 };
@@ -85,7 +115,7 @@ impl Resize {
 
 #[derive(Debug, Clone)]
 pub enum Operation {
-    /// A second input is added to the result, before the activation.
+    /// An input after its sources is added to the result, before the activation.
     Convolution(Convolution),
     MaxPool(Window),
     Resize(Resize),
@@ -132,21 +162,24 @@ pub struct Network {
 
 impl Step {
     fn size(&self, inputs: &[[usize; 3]], planar: bool) -> Option<[usize; 3]> {
-        let first = inputs[0];
+        let first = match &self.operation {
+            Operation::Convolution(convolution) => convolution.source_size(0, inputs[0]),
+            _ => inputs[0],
+        };
         let each = |size: &dyn Fn(usize) -> Option<usize>| Some([size(0)?, size(1)?, size(2)?]);
         let slid = |w: &Window| {
             each(&|a| Some((first[a] + w.padding[a][0] + w.padding[a][1]).checked_sub(w.size[a])? / w.stride[a] + 1))
         };
         match &self.operation {
-            Operation::Convolution(Convolution { window: w, transposed, extra, .. }) => {
+            Operation::Convolution(Convolution { window: w, transposed, extra, sources, .. }) => {
                 let spread = |a: usize| {
                     ((first[a] - 1) * w.stride[a] + w.size[a] + extra[a]).checked_sub(w.padding[a][0] + w.padding[a][1])
                 };
                 if *transposed { each(&spread) } else { slid(w) }
-                    .filter(|size| inputs.get(1).is_none_or(|added| added == size))
+                    .filter(|size| inputs.get(sources.len()).is_none_or(|added| added == size))
             }
             Operation::MaxPool(window) => slid(window),
-            Operation::Resize(resize) => each(&|a| Some((first[a] as f32 * resize.scales[a]) as usize)),
+            Operation::Resize(resize) => Some(resize.size(first)),
             Operation::Mean { spread } => Some([1 + usize::from(*spread), 1, if planar { first[2] } else { 1 }]),
             Operation::Affine { .. } => Some(first),
             Operation::Add | Operation::Multiply => {
@@ -158,19 +191,14 @@ impl Step {
 
     /// The planes of input `slot`, which has `depth` of them, that the output's `planes` are computed from.
     pub(super) fn planes_read(&self, slot: usize, planes: Range<usize>, depth: usize, planar: bool) -> Range<usize> {
-        let through = |window: &Window, transposed: bool| {
-            let read = planes
-                .clone()
-                .flat_map(|z| (0..window.size[2]).filter_map(move |tap| window.source(transposed, 2, z, tap)));
-            let clamped = read.map(|z| z.clamp(0, depth as isize - 1) as usize);
-            clamped.clone().min().unwrap_or(0)..clamped.max().unwrap_or(0) + 1
-        };
         match &self.operation {
-            Operation::Convolution(convolution) if slot == 0 => through(&convolution.window, convolution.transposed),
-            Operation::MaxPool(window) => through(window, false),
-            Operation::Resize(resize) => {
-                resize.sources(2, planes.start, depth).0..resize.sources(2, planes.end - 1, depth).1 + 1
+            Operation::Convolution(convolution) if slot < convolution.sources.len() => {
+                let seen = convolution.source_size(slot, [depth; 3])[2];
+                let read = convolution.window.planes_read(convolution.transposed, planes, seen);
+                convolution.sources[slot].map_or(read.clone(), |resize| resize.planes_read(read, depth))
             }
+            Operation::MaxPool(window) => window.planes_read(false, planes, depth),
+            Operation::Resize(resize) => resize.planes_read(planes, depth),
             Operation::Mean { .. } if !planar => 0..depth,
             _ if depth == 1 => 0..1,
             _ => planes,
@@ -206,6 +234,10 @@ impl Network {
             shapes.push(Shape { size, channels });
         }
         Ok(shapes)
+    }
+
+    pub fn output_size(&self, size: [usize; 3]) -> Result<[usize; 3], RunError> {
+        Ok(self.shapes(size)?[self.steps.len()].size)
     }
 
     /// The multiplications and additions of the convolutions, done plainly, on an input of `size`.

@@ -14,10 +14,11 @@ mod schedule;
 
 use crate::progress::Cancelled;
 pub use device::{Device, Engine};
+pub use gpu::{Kernel, traffic as gpu_traffic};
 pub use graph::Network;
 pub use model::{Manifest, Model, ModelError, Role};
 pub use onnx::Array;
-pub use schedule::Request;
+pub use schedule::{Request, Sink};
 
 #[derive(Debug, thiserror::Error)]
 pub enum NetworkError {

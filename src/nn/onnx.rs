@@ -154,6 +154,7 @@ impl Node<'_> {
             outputs,
             weights,
             bias,
+            sources: vec![None],
         })
     }
 

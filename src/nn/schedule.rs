@@ -7,6 +7,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use rayon::prelude::*;
+
 use super::RunError;
 use super::graph::{Network, Shape};
 use crate::progress::Progress;
@@ -39,6 +41,9 @@ pub struct Input<'a, Slab> {
     pub slabs: Vec<&'a (Range<usize>, Slab)>,
 }
 
+/// Takes some planes of the output, as one slice of values a channel.
+pub type Sink<'a> = dyn FnMut(Range<usize>, &[&[f32]]) + 'a;
+
 pub trait Executor {
     type Slab;
 
@@ -46,8 +51,8 @@ pub trait Executor {
     fn slab_depth(&self, tensor: usize) -> usize;
     /// Planes of tensor 0, from one slice of values a channel.
     fn upload(&mut self, channels: &[&[f32]], planes: Range<usize>) -> Result<Self::Slab, RunError>;
-    /// Planes of the last tensor, appended to one list of values a channel.
-    fn download(&mut self, slab: &Self::Slab, planes: Range<usize>, channels: &mut [Vec<f32>]) -> Result<(), RunError>;
+    /// Planes of the last tensor, by channel, z, y and x.
+    fn download(&mut self, slab: &Self::Slab, planes: Range<usize>, values: &mut [f32]) -> Result<(), RunError>;
     fn compute(
         &mut self,
         step: usize,
@@ -135,17 +140,15 @@ impl<E: Executor> Stream<'_, E> {
     }
 }
 
-/// The values of each output channel.
 pub fn run<E: Executor>(
     executor: E,
     network: &Network,
     shapes: &[Shape],
     request: Request,
-) -> Result<Vec<Vec<f32>>, RunError> {
+    sink: &mut Sink,
+) -> Result<(), RunError> {
     let (last, count) = (network.steps.len(), shapes.len());
-    let output = shapes[last];
-    let mut channels: Vec<Vec<f32>> =
-        (0..output.channels).map(|_| Vec::with_capacity(output.size.iter().product())).collect();
+    let (output, mut values) = (shapes[last], Vec::new());
     let mut stream = Stream {
         executor,
         network,
@@ -157,9 +160,15 @@ pub fn run<E: Executor>(
     while stream.done[last] < output.size[2] {
         stream.advance(last, (stream.done[last] + stream.executor.slab_depth(last)).min(output.size[2]))?;
         while let Some((planes, slab)) = stream.held[last].pop_front() {
-            stream.executor.download(&slab, planes, &mut channels)?;
+            let voxels = planes.len() * output.size[0] * output.size[1];
+            values.resize(voxels * output.channels, 0.0);
+            stream.executor.download(&slab, planes.clone(), &mut values)?;
             stream.executor.release(last, slab);
+            if values.par_chunks(1 << 16).any(|values| values.iter().fold(false, |bad, v| bad | !v.is_finite())) {
+                return Err(RunError::NotFinite);
+            }
+            sink(planes, &values.chunks(voxels).collect::<Vec<_>>());
         }
     }
-    Ok(channels)
+    Ok(())
 }

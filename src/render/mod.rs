@@ -8,7 +8,7 @@ mod resources;
 pub use camera::Camera;
 pub use picture::picture;
 pub use renderer::{ColourMap, Renderer, Slice, Surface, Target};
-pub use resources::{Shape, Texture};
+pub use resources::{Patch, Shape, Texture};
 
 /// sRGB, in the window and the report alike.
 pub const BONE_COLOUR: [f32; 3] = [0.91, 0.87, 0.78];

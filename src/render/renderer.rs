@@ -255,9 +255,7 @@ impl Renderer {
             for (pipeline, surface) in draws {
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, &self.bind(pipeline, &uniforms(surface), &[]), &[]);
-                pass.set_vertex_buffer(0, surface.shape.vertices.slice(..));
-                pass.set_index_buffer(surface.shape.indices.slice(..), wgpu::IndexFormat::Uint32);
-                pass.draw_indexed(0..3 * surface.shape.mesh.triangles.len() as u32, 0, 0..1);
+                surface.shape.draw(pass);
             }
         });
     }

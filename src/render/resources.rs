@@ -9,7 +9,8 @@ use wgpu::util::DeviceExt;
 
 use super::Renderer;
 use crate::mesh::Mesh;
-use crate::volume::{Grid, Volume};
+use crate::segment::{Label, Seeds};
+use crate::volume::{Field, Grid, Point, Region, Vector, Volume, Voxel};
 
 /// A larger scan is shown at a coarser grid, so that it fits a small card.
 const MOST_TEXELS: f32 = 128e6;
@@ -31,44 +32,86 @@ pub(super) struct Vertex {
 }
 
 #[derive(Clone)]
-pub struct Shape {
-    pub mesh: Arc<Mesh>,
-    pub(super) vertices: wgpu::Buffer,
-    pub(super) indices: wgpu::Buffer,
+pub struct Patch {
+    mesh: Arc<Mesh>,
+    vertices: wgpu::Buffer,
+    indices: wgpu::Buffer,
 }
+
+/// Meshes that are drawn as one surface.
+#[derive(Clone)]
+pub struct Shape(Arc<[Patch]>);
 
 impl PartialEq for Shape {
     fn eq(&self, other: &Self) -> bool {
-        self.vertices == other.vertices
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
+impl FromIterator<Patch> for Shape {
+    fn from_iter<I: IntoIterator<Item = Patch>>(patches: I) -> Self {
+        Self(patches.into_iter().collect())
+    }
+}
+
+impl Shape {
+    pub fn meshes(&self) -> impl Iterator<Item = &Mesh> {
+        self.0.iter().map(|patch| &*patch.mesh)
+    }
+
+    /// Every distance along a ray at which it meets the surface.
+    pub fn crossings(&self, from: Point, direction: Vector) -> Vec<f32> {
+        self.0.par_iter().flat_map_iter(|patch| patch.mesh.crossings(from, direction)).collect()
+    }
+
+    pub(super) fn draw(&self, pass: &mut wgpu::RenderPass) {
+        for patch in self.0.iter() {
+            pass.set_vertex_buffer(0, patch.vertices.slice(..));
+            pass.set_index_buffer(patch.indices.slice(..), wgpu::IndexFormat::Uint32);
+            pass.draw_indexed(0..3 * patch.mesh.triangles.len() as u32, 0, 0..1);
+        }
+    }
+}
+
+fn extent(grid: &Grid) -> wgpu::Extent3d {
+    let [width, height, depth_or_array_layers] = grid.size.map(|n| n as u32);
+    wgpu::Extent3d { width, height, depth_or_array_layers }
+}
+
 impl Renderer {
-    fn texture<T: bytemuck::Pod>(&self, volume: &Volume<T>, format: wgpu::TextureFormat) -> Texture {
-        let [width, height, depth_or_array_layers] = volume.grid.size.map(|n| n as u32);
-        let descriptor = wgpu::TextureDescriptor {
+    fn texture(&self, grid: &Grid, format: wgpu::TextureFormat) -> Texture {
+        let texture = self.device.create_texture(&wgpu::TextureDescriptor {
             label: None,
-            size: wgpu::Extent3d { width, height, depth_or_array_layers },
+            size: extent(grid),
             mip_level_count: 1,
             sample_count: 1,
             dimension: wgpu::TextureDimension::D3,
             format,
-            usage: wgpu::TextureUsages::TEXTURE_BINDING,
+            usage: wgpu::TextureUsages::TEXTURE_BINDING | wgpu::TextureUsages::COPY_SRC | wgpu::TextureUsages::COPY_DST,
             view_formats: &[],
-        };
-        let texture = self.device.create_texture_with_data(
-            &self.queue,
-            &descriptor,
-            Default::default(),
-            bytemuck::cast_slice(&volume.values),
-        );
-        let texture_from_voxel = Mat4::from_scale(Vec3::from_array(volume.grid.size.map(|n| n as f32)).recip())
+        });
+        let texture_from_voxel = Mat4::from_scale(Vec3::from_array(grid.size.map(|n| n as f32)).recip())
             * Mat4::from_translation(Vec3::splat(0.5));
-        let voxel_from_lps = Mat4::from_cols_slice(volume.grid.voxel_from_lps().matrix().as_slice());
+        let voxel_from_lps = Mat4::from_cols_slice(grid.voxel_from_lps().matrix().as_slice());
         Texture {
             view: texture.create_view(&Default::default()),
             texture_from_lps: texture_from_voxel * voxel_from_lps,
         }
+    }
+
+    /// Writes a box of texels, whose first is at `corner`.
+    fn write<T: bytemuck::Pod>(&self, texture: &Texture, corner: Voxel, texels: &Volume<T>) {
+        let ([x, y, z], size) = (corner.map(|i| i as u32), extent(&texels.grid));
+        self.queue.write_texture(
+            wgpu::TexelCopyTextureInfo { origin: wgpu::Origin3d { x, y, z }, ..texture.view.texture().as_image_copy() },
+            bytemuck::cast_slice(&texels.values),
+            wgpu::TexelCopyBufferLayout {
+                offset: 0,
+                bytes_per_row: Some(size.width * size_of::<T>() as u32),
+                rows_per_image: Some(size.height),
+            },
+            size,
+        );
     }
 
     pub fn ct(&self, hu: &Volume<i16>) -> Texture {
@@ -82,23 +125,42 @@ impl Renderer {
                 .max(widest_mm / (longest - 2) as f32);
             hu.resample_with(Grid::around(grid.corners(), grid.directions(), spacing_mm, 0.0), -1000.0, f16::from_f32)
         };
-        self.texture(&halves, wgpu::TextureFormat::R16Float)
+        let texture = self.texture(&halves.grid, wgpu::TextureFormat::R16Float);
+        self.write(&texture, [0; 3], &halves);
+        texture
     }
 
-    /// The skull's field and, on the same grid, labels that are 1 for a bone seed and 2 for not bone.
-    pub fn overlay(&self, skull: &Volume<f32>, seeds: Option<&Volume<u8>>) -> Texture {
-        let level = |mm: f32| (127.5 + 63.0 * mm + 0.5) as u8;
-        let layers = seeds.map_or_else(
-            || skull.map(|mm| [level(mm), 128]),
-            |seeds| skull.zip(seeds, |mm, seed| [level(mm), [128, 255, 0][usize::from(seed)]]),
-        );
-        self.texture(&layers, wgpu::TextureFormat::Rg8Unorm)
+    /// The skull's field and the seeds on its grid. An `earlier` overlay gives all but the region in which they changed.
+    pub fn overlay(&self, skull: &Field, seeds: &Seeds, earlier: Option<(&Texture, Region)>) -> Texture {
+        let texture = self.texture(&skull.grid, wgpu::TextureFormat::Rg8Unorm);
+        if let Some((earlier, _)) = earlier {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            let [from, to] = [earlier, &texture].map(|texture| texture.view.texture().as_image_copy());
+            encoder.copy_texture_to_texture(from, to, extent(&skull.grid));
+            self.queue.submit([encoder.finish()]);
+        }
+        let region = earlier.map_or(skull.grid.all(), |earlier| earlier.1);
+        let mut layers = Volume::from_voxels(skull.grid.crop(region), |voxel| {
+            [(128.0 + 63.0 * skull[std::array::from_fn(|a| region.low[a] + voxel[a])]) as u8, 128]
+        });
+        for (&index, &label) in &seeds.0 {
+            if let Some(voxel) = region.place(skull.grid.voxel(index)) {
+                layers[voxel][1] = if label == Label::Bone { 255 } else { 0 };
+            }
+        }
+        self.write(&texture, region.low, &layers);
+        texture
     }
 
-    /// `values` are up to four lists with a number for each vertex, for colour maps. `None` for an empty mesh.
-    pub fn shape(&self, mesh: Arc<Mesh>, values: &[&[f32]]) -> Option<Shape> {
-        mesh.triangles.first()?;
-        let vertex = |(index, normal): (usize, crate::volume::Vector)| Vertex {
+    /// `values` are up to four lists with a number for each vertex, for colour maps.
+    pub fn shape(&self, mesh: Mesh, values: &[&[f32]]) -> Shape {
+        let normals = mesh.vertex_normals();
+        (!mesh.triangles.is_empty()).then(|| self.patch(mesh, normals, values)).into_iter().collect()
+    }
+
+    /// Of a mesh that is not empty.
+    pub fn patch(&self, mesh: Mesh, normals: Vec<Vector>, values: &[&[f32]]) -> Patch {
+        let vertex = |(index, normal): (usize, Vector)| Vertex {
             position: mesh.vertices[index].into(),
             normal: [normal.x, normal.y, normal.z, 0.0].map(|part| (127.0 * part).round() as i8),
             values: std::array::from_fn(|list| {
@@ -108,7 +170,7 @@ impl Renderer {
                     .map_or(f16::ZERO, |value| f16::from_f32(value.min(NO_VALUE)))
             }),
         };
-        let vertices: Vec<Vertex> = mesh.vertex_normals().into_par_iter().enumerate().map(vertex).collect();
+        let vertices: Vec<Vertex> = normals.into_par_iter().with_min_len(1 << 14).enumerate().map(vertex).collect();
         let buffer = |contents: &[u8], usage| {
             self.device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage })
         };
@@ -116,6 +178,6 @@ impl Renderer {
             buffer(bytemuck::cast_slice(&vertices), wgpu::BufferUsages::VERTEX),
             buffer(bytemuck::cast_slice(&mesh.triangles), wgpu::BufferUsages::INDEX),
         );
-        Some(Shape { mesh, vertices, indices })
+        Patch { mesh: Arc::new(mesh), vertices, indices }
     }
 }

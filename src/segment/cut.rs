@@ -1,14 +1,15 @@
 //! CutCNN's graph cut over the maps, with the user's seeds, and the skull that it gives.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap as HashMap;
 
 use super::maps::{Maps, STEPS_A_NAT};
 use super::{Label, Seeds, Segmentation, spread};
 use crate::io::Head;
 use crate::maxflow::{BLOCK, CERTAIN, Energy, Graph, MAX_LINK};
 use crate::progress::{Cancelled, Progress};
-use crate::volume::{Bits, Field, Piece, Volume, Voxel};
+use crate::volume::{Bits, Field, Piece, Voxel};
 
 /// Capacities are this much finer than the maps, so that a fraction in λ counts.
 const CAPACITY_A_STEP: i32 = 10;
@@ -16,6 +17,11 @@ const CAPACITY_A_STEP: i32 = 10;
 const MM_A_NAT: f32 = 0.22;
 /// How near a voxel's centre the surface passes where the cut overrules the odds.
 const OVERRULED_MM: f32 = 0.15;
+
+/// How far from the surface a voxel with these odds lies.
+fn distance(steps: f32) -> f32 {
+    (steps * (-MM_A_NAT / STEPS_A_NAT)).clamp(-Field::OUTSIDE_MM, Field::OUTSIDE_MM)
+}
 
 /// Labelling a voxel costs `-ln p`, and parting neighbours `-λ ln max(pe)`.
 struct Costs<'a> {
@@ -41,6 +47,8 @@ impl Energy for Costs<'_> {
 pub struct Cutter {
     pub maps: Arc<Maps>,
     pub lambda: f32,
+    /// The voxels whose odds favour bone.
+    likely: Bits,
     graph: Option<Graph>,
     /// The preferences in the graph that differ from the network's, by voxel index.
     edited: HashMap<usize, i32>,
@@ -48,7 +56,7 @@ pub struct Cutter {
 
 impl Cutter {
     pub fn new(maps: Arc<Maps>, lambda: f32) -> Self {
-        Self { maps, lambda, graph: None, edited: HashMap::new() }
+        Self { likely: Bits::of(&maps.odds, |odds| odds > 0), maps, lambda, graph: None, edited: HashMap::default() }
     }
 
     /// The network's energy, before any seed.
@@ -56,8 +64,12 @@ impl Cutter {
         Costs { maps: &self.maps, lambda: self.lambda }
     }
 
+    pub fn graph_bytes(&self) -> usize {
+        self.graph.as_ref().map_or(0, Graph::bytes)
+    }
+
     /// The minimum cut with these seeds. It starts from the last one, unless a stroke lies beyond the graph.
-    pub fn solve(&mut self, seeds: &Seeds, progress: &Progress) -> Result<&Graph, Cancelled> {
+    pub fn solve(&mut self, seeds: &Seeds, progress: &Progress) -> Result<Bits, Cancelled> {
         let (costs, grid) = (Costs { maps: &self.maps, lambda: self.lambda }, self.maps.odds.grid);
         let spread = spread::overridden_odds(&self.maps, seeds)
             .into_iter()
@@ -81,33 +93,21 @@ impl Cutter {
             graph.prefer(voxel, now - before);
         }
         self.edited = edited;
-        graph.solve(|| progress.report("Cutting out the skull", 0.5))?;
-        Ok(graph)
+        graph.solve(|| progress.report("Cutting out the skull", 0.5)).cloned()
     }
 
     /// The cut decides what is bone, and the odds place the surface between voxel centres.
     pub fn segment(&mut self, head: &Head, seeds: &Seeds, progress: &Progress) -> Result<Segmentation, Cancelled> {
-        let maps = self.maps.clone();
-        let (grid, graph) = (maps.odds.grid, self.solve(seeds, progress)?);
-        let distance = |steps: f32, inside: bool| {
-            let mm = (-steps / STEPS_A_NAT * MM_A_NAT).clamp(-Field::OUTSIDE_MM, Field::OUTSIDE_MM);
-            if (mm < 0.0) == inside {
-                mm
-            } else if inside {
-                -OVERRULED_MM
-            } else {
-                OVERRULED_MM
-            }
-        };
-        let mut field = Volume::from_voxels(grid, |voxel| distance(maps.odds[voxel].into(), graph.is_in(voxel)));
-        for (&index, &preference) in &self.edited {
-            // A stroke says nothing of where in a voxel the surface is, so it keeps the network's word where they agree.
-            let (own, inside) = (maps.odds.values[index], field.values[index] < 0.0);
-            if (own > 0) != inside {
-                field.values[index] = distance((preference / CAPACITY_A_STEP).clamp(-25, 25) as f32, inside);
-            }
-        }
+        let (cut, odds) = (self.solve(seeds, progress)?, &self.maps.odds);
+        let (grid, mut field) = (odds.grid, odds.map(|odds| distance(odds.into())));
+        cut.differences(&self.likely).for_each(|voxel| {
+            let overruled = if cut.get(voxel) { -OVERRULED_MM } else { OVERRULED_MM };
+            // A stroke says nothing of where in a voxel the surface is, so it only speaks where the network is overruled.
+            let stroked = self.edited.get(&grid.index(voxel));
+            let stroked = stroked.map(|preference| distance((preference / CAPACITY_A_STEP).clamp(-25, 25) as f32));
+            field[voxel] = stroked.filter(|&mm| (mm < 0.0) == cut.get(voxel)).unwrap_or(overruled);
+        });
         let seeded = |piece: &Piece| piece.voxels().any(|voxel| seeds.0.get(&grid.index(voxel)) == Some(&Label::Bone));
-        Ok(Segmentation::of_field(field, head, seeded))
+        Ok(Segmentation::of_field(field, &cut, head, seeded))
     }
 }

@@ -1,10 +1,13 @@
 //! Runs a segmentation model: one 3D network, or three 2D networks whose views are averaged.
 
+use std::ops::Range;
+
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::io::{Head, Stored};
 use crate::maxflow::BLOCK;
-use crate::nn::{Engine, Model, ModelError, Network, Request, RunError};
+use crate::nn::{Engine, Model, ModelError, Network, Request, RunError, Sink};
 use crate::progress::Progress;
 use crate::volume::{Bits, Grid, Volume};
 
@@ -94,6 +97,10 @@ impl Segmenter {
         Ok(Self { networks: networks.collect::<Result<_, ModelError>>()?, settings, model })
     }
 
+    pub fn networks(&self) -> Vec<&Network> {
+        self.networks.iter().map(|(network, _)| network).collect()
+    }
+
     /// The head at the model's spacing, cropped to its dense voxels.
     pub fn resample(&self, head: &Head) -> Volume<i16> {
         let scanned = head.hu.grid;
@@ -101,8 +108,7 @@ impl Segmenter {
         let dense = scanned.crop(scanned.region_around(dense.corners(), 4.0));
         let grid = Grid::around(dense.corners(), scanned.upright_axes(), self.settings.spacing_mm, 0.0)
             .padded_to(self.settings.size_multiple);
-        let in_scan = grid.transformed(&scanned.voxel_from_lps());
-        Volume::from_voxels(grid, |voxel| i16::nearest(head.hu.interpolate(in_scan.position(voxel))))
+        head.hu.resample_with(grid, None, i16::nearest)
     }
 
     pub fn input(&self, hu: &Volume<i16>) -> Volume<f32> {
@@ -110,29 +116,22 @@ impl Segmenter {
         hu.map(|hu| (f32::from(hu).max(low).min(high) - low) / scale_hu)
     }
 
-    /// The logits of background, bone and edge.
-    fn logits(
-        &self,
-        input: Volume<f32>,
-        wanted: &Volume<u8>,
-        engine: &Engine,
-        progress: &Progress,
-    ) -> Result<Vec<Volume<f32>>, RunError> {
-        let run = |network: &Network, input: &Volume<f32>, wanted| {
-            let outputs = engine
-                .run(network, Request { wanted, ..Request::new(std::slice::from_ref(input), STAGE, progress) })?;
-            if outputs[0].grid.size == input.grid.size {
-                Ok(outputs)
-            } else {
-                Err(RunError::Shape("its output is not the size of its input".into()))
+    /// Gives the logits of background, bone and edge to `sink`.
+    fn infer(&self, request: Request, engine: &Engine, sink: &mut Sink) -> Result<(), RunError> {
+        let input = &request.inputs[0];
+        for (network, order) in &self.networks {
+            let size = order.map(|axis| input.grid.size[axis]);
+            if network.output_size(size)? != size {
+                return Err(RunError::Shape("its output is not the size of its input".into()));
             }
-        };
+        }
         if let [(network, _)] = &self.networks[..] {
-            return run(network, &input, Some(wanted));
+            return engine.stream(network, request, sink);
         }
         let mut means = [(); 2].map(|()| Volume::filled(input.grid, 0.0));
         for (network, order) in &self.networks {
-            let outputs = run(network, &permuted(&input, *order), None)?;
+            let outputs =
+                engine.run(network, Request { inputs: &[permuted(input, *order)], wanted: None, ..request })?;
             let views =
                 [outputs[1].zip(&outputs[0], |bone, background| sigmoid(bone - background)), outputs[2].map(sigmoid)];
             for (mean, view) in means.iter_mut().zip(views) {
@@ -140,27 +139,38 @@ impl Segmenter {
             }
         }
         let [bone, edge] = means.map(|mean| mean.map(|p| (p.max(1e-6) / (1.0 - p).max(1e-6)).ln()));
-        Ok(vec![Volume::filled(input.grid, 0.0), bone, edge])
+        sink(0..input.grid.size[2], &[&vec![0.0; bone.values.len()], &bone.values, &edge.values]);
+        Ok(())
     }
 
     pub fn maps(&self, head: &Head, engine: &Engine, progress: &Progress) -> Result<Maps, RunError> {
         progress.report(STAGE, 0.0)?;
         let hu = self.resample(head);
         let (grid, wanted, beyond_view) = (hu.grid, candidates(&hu), head.view.box_distance());
-        let logits = self.logits(self.input(&hu), &wanted, engine, progress)?;
-        let is_wanted = |voxel: [usize; 3]| wanted[voxel.map(|i| i / BLOCK)] != 0;
-        let odds = Volume::from_voxels(grid, |voxel| {
-            let possible = is_wanted(voxel) && beyond_view(grid.position(voxel)) < self.settings.spacing_mm / 2.0;
-            if possible {
-                i16::nearest((logits[1][voxel] - logits[0][voxel]) * STEPS_A_NAT).clamp(-127, 127) as i8
-            } else {
-                i8::MIN
-            }
-        });
+        let [width, height, _] = grid.size;
         let costs: [u8; 256] =
             std::array::from_fn(|i| u8::nearest(-sigmoid((i as f32 - 128.0) / STEPS_A_NAT).ln() * STEPS_A_NAT));
-        let cost = |voxel| costs[(i16::nearest(logits[2][voxel] * STEPS_A_NAT).clamp(-128, 127) + 128) as usize];
-        let smoothness = Volume::from_voxels(grid, |voxel| if is_wanted(voxel) { cost(voxel) } else { costs[0] });
+        let (mut odds, mut smoothness) = (Volume::filled(grid, i8::MIN), Volume::filled(grid, costs[0]));
+        let steps = |nats: f32| i16::nearest(nats * STEPS_A_NAT).clamp(-127, 127);
+        let mut sink = |planes: Range<usize>, logits: &[&[f32]]| {
+            let voxels = planes.start * height * width..planes.end * height * width;
+            let rows = odds.values[voxels.clone()].par_chunks_mut(width);
+            let rows = rows.zip(smoothness.values[voxels].par_chunks_mut(width)).enumerate().with_min_len(64);
+            rows.for_each(|(row, (odds, smoothness))| {
+                let (y, z) = (row % height, planes.start + row / height);
+                let [background, bone, edge] = [0, 1, 2].map(|channel| &logits[channel][row * width..][..width]);
+                let in_view = |x: usize| beyond_view(grid.position([x, y, z])) < self.settings.spacing_mm / 2.0;
+                let cells = wanted.row(y / BLOCK, z / BLOCK).iter().enumerate().filter(|cell| *cell.1 != 0);
+                // The scanned box is convex.
+                let all_in_view = in_view(0) && in_view(width - 1);
+                for x in cells.flat_map(|(cell, _)| cell * BLOCK..((cell + 1) * BLOCK).min(width)) {
+                    odds[x] = if all_in_view || in_view(x) { steps(bone[x] - background[x]) as i8 } else { i8::MIN };
+                    smoothness[x] = costs[(steps(edge[x]) + 128) as usize];
+                }
+            });
+        };
+        let inputs = [self.input(&hu)];
+        self.infer(Request { wanted: Some(&wanted), ..Request::new(&inputs, STAGE, progress) }, engine, &mut sink)?;
         Ok(Maps { hu, odds, smoothness, edge_weight: self.settings.edge_weight })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::volume::{Grid, Point, Volume};
+use crate::volume::{Grid, Point, Volume, distance_to_segment};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Label {
@@ -61,14 +61,7 @@ impl Seeds {
                     // The thinnest brush still reaches the nearest voxel.
                     let radius_mm = radius_mm.max(0.87 * grid.spacing_mm()[0]);
                     for (&from, &to) in path.iter().zip(path.iter().skip(1).chain(path.last())) {
-                        let nearest = |point: Point| {
-                            from.lerp(
-                                &to,
-                                ((point - from).dot(&(to - from)) / (to - from).norm_squared().max(1e-9))
-                                    .clamp(0.0, 1.0),
-                            )
-                        };
-                        let touched = |point: Point| (nearest(point) - point).norm() <= radius_mm;
+                        let touched = |point: Point| distance_to_segment([from, to], point) <= radius_mm;
                         for voxel in grid
                             .region_around([from, to], radius_mm)
                             .voxels()
@@ -86,10 +79,8 @@ impl Seeds {
         Self(seeds)
     }
 
-    /// As `segment --scribbles` takes them.
-    pub fn volume(&self, grid: Grid) -> Volume<u8> {
-        let mut labels = Volume::filled(grid, 0);
-        self.0.iter().for_each(|(&index, &label)| labels.values[index] = label as u8);
-        labels
+    /// The voxels that these seeds and `other` label differently.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = usize> {
+        self.0.keys().chain(other.0.keys()).copied().filter(|index| self.0.get(index) != other.0.get(index))
     }
 }

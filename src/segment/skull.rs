@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::io::Head;
-use crate::volume::{Field, Grid, Piece, Point};
+use crate::volume::{Bits, Field, Grid, Piece, Point, pieces};
 
 /// A finer mask is resampled: its smoothed surface holds no more detail, and the time would grow with its voxels.
 const FINEST_MM: f32 = 0.6;
@@ -45,9 +45,8 @@ pub struct Segmentation {
 
 impl Segmentation {
     /// Sets the small loose pieces of a field aside, but for those that the user `keeps`.
-    pub(super) fn of_field(mut field: Field, head: &Head, keeps: impl Fn(&Piece) -> bool) -> Self {
-        let small = field
-            .pieces()
+    pub(super) fn of_field(mut field: Field, inside: &Bits, head: &Head, keeps: impl Fn(&Piece) -> bool) -> Self {
+        let small = pieces(inside)
             .into_iter()
             .skip(1)
             .filter(|piece| piece.voxel_count as f32 * field.grid.voxel_mm3() < LOOSE_MM3);
@@ -57,6 +56,8 @@ impl Segmentation {
     }
 
     pub fn of_mask(head: &Head) -> Self {
-        Self::of_field(field_of_mask(head), head, |_| false)
+        let field = field_of_mask(head);
+        let inside = Bits::of(&field, |mm| mm < 0.0);
+        Self::of_field(field, &inside, head, |_| false)
     }
 }

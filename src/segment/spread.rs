@@ -5,7 +5,9 @@
 //! and long across a change of density.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
+
+use rustc_hash::FxHashMap as HashMap;
 
 use super::maps::{Maps, STEPS_A_NAT};
 use super::{Label, Seeds};
@@ -58,7 +60,7 @@ fn distances(maps: &Maps, seeds: &Seeds, label: Label) -> HashMap<usize, u32> {
         .map(|(&index, _)| (index, profile(index)));
     let mut front: BinaryHeap<_> =
         starts.filter(|start| is_core(start.1)).map(|(index, seed)| Reverse((0_u32, index, seed))).collect();
-    let mut reached = HashMap::new();
+    let mut reached = HashMap::default();
     while let Some(Reverse((distance, index, seed))) = front.pop() {
         if reached.contains_key(&index) {
             continue;
@@ -96,7 +98,7 @@ fn distances(maps: &Maps, seeds: &Seeds, label: Label) -> HashMap<usize, u32> {
 
 /// The odds that the seeds put in place of the network's, by voxel index.
 pub fn overridden_odds(maps: &Maps, seeds: &Seeds) -> HashMap<usize, i8> {
-    let mut odds = HashMap::new();
+    let mut odds = HashMap::default();
     for (label, wanted) in [(Label::Bone, OVERRIDE), (Label::NotBone, -OVERRIDE)] {
         odds.extend(distances(maps, seeds, label).into_iter().map(|(index, distance)| {
             let (own, sway) =

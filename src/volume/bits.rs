@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Grid, Region, Value, Volume};
+use super::{Grid, Region, Value, Volume, Voxel, simd};
 
+#[derive(Clone)]
 pub struct Bits {
     pub size: [usize; 3],
     /// Each row starts on a word, and the bits past its end are zero.
@@ -13,27 +14,72 @@ pub struct Bits {
 }
 
 impl Bits {
+    pub fn empty(size: [usize; 3]) -> Self {
+        Self { size, words: vec![0; size[0].div_ceil(64) * size[1] * size[2]] }
+    }
+
     pub fn of<T: Value>(volume: &Volume<T>, test: impl Fn(T) -> bool + Sync) -> Self {
-        let size = volume.grid.size;
-        let per_row = size[0].div_ceil(64);
-        let mut words = vec![0; per_row * size[1] * size[2]];
-        let rows = words.par_chunks_mut(per_row.max(1)).zip(volume.values.par_chunks(size[0].max(1)));
+        let (mut bits, width) = (Self::empty(volume.grid.size), volume.grid.size[0].max(1));
+        let rows = bits.words.par_chunks_mut(width.div_ceil(64)).zip(volume.values.par_chunks(width));
         rows.with_min_len(64).for_each(|(words, row)| {
-            for (word, values) in words.iter_mut().zip(row.chunks(64)) {
-                let mut bytes = [0; 64];
-                bytes.iter_mut().zip(values).for_each(|(byte, &value)| *byte = u8::from(test(value)));
-                // The product gathers the low bit of each of eight bytes into its top byte.
-                let gather = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-                *word = bytes.as_chunks().0.iter().rev().fold(0, |word, eight| word << 8 | gather(eight));
-            }
+            simd(
+                #[inline(always)]
+                || {
+                    for (word, values) in words.iter_mut().zip(row.chunks(64)) {
+                        for (bit, &value) in values.iter().enumerate() {
+                            *word |= u64::from(test(value)) << bit;
+                        }
+                    }
+                },
+            );
         });
-        Self { size, words }
+        bits
+    }
+
+    /// The same mask within a border of one empty voxel.
+    pub fn padded(&self) -> Self {
+        let mut padded = Self::empty(self.size.map(|n| n + 2));
+        let per_row = padded.size[0].div_ceil(64);
+        for (y, z) in self.rows() {
+            let (row, first) = (self.row(y, z), padded.word([0, y + 1, z + 1]));
+            let word = |w: usize| row.get(w).copied().unwrap_or(0);
+            (0..per_row).for_each(|w| padded.words[first + w] = word(w) << 1 | word(w.wrapping_sub(1)) >> 63);
+        }
+        padded
+    }
+
+    fn rows(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let [_, height, depth] = self.size;
+        (0..depth).flat_map(move |z| (0..height).map(move |y| (y, z)))
+    }
+
+    #[inline]
+    fn word(&self, [x, y, z]: Voxel) -> usize {
+        (z * self.size[1] + y) * self.size[0].div_ceil(64) + x / 64
+    }
+
+    #[inline]
+    pub fn get(&self, voxel: Voxel) -> bool {
+        self.words[self.word(voxel)] >> (voxel[0] % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn set(&mut self, voxel: Voxel, value: bool) {
+        let (word, bit) = (self.word(voxel), voxel[0] % 64);
+        self.words[word] = self.words[word] & !(1 << bit) | u64::from(value) << bit;
+    }
+
+    /// The voxels at which another mask of this size differs.
+    pub fn differences(&self, other: &Self) -> impl Iterator<Item = Voxel> {
+        let (per_row, height) = (self.size[0].div_ceil(64), self.size[1]);
+        self.words.iter().zip(&other.words).enumerate().flat_map(move |(w, (a, b))| {
+            Self::ones(a ^ b).map(move |bit| [w % per_row * 64 + bit, w / per_row % height, w / per_row / height])
+        })
     }
 
     #[inline]
     pub fn row(&self, y: usize, z: usize) -> &[u64] {
-        let per_row = self.size[0].div_ceil(64);
-        &self.words[(z * self.size[1] + y) * per_row..][..per_row]
+        &self.words[self.word([0, y, z])..][..self.size[0].div_ceil(64)]
     }
 
     /// A word of a row, with each bit replaced by that of the next voxel along x.
@@ -78,10 +124,12 @@ impl Bits {
     }
 
     pub fn bounds(&self) -> Option<Region> {
-        let rows = (0..self.size[2]).flat_map(|z| (0..self.size[1]).map(move |y| (y, z)));
-        rows.flat_map(|(y, z)| {
-            self.runs(y, z).map(move |run| Region { low: [run.start, y, z], high: [run.end, y + 1, z + 1] })
-        })
-        .reduce(Region::union)
+        let of_row = |(y, z): (usize, usize)| {
+            let row = self.row(y, z);
+            let (first, last) = (row.iter().position(|&word| word != 0)?, row.iter().rposition(|&word| word != 0)?);
+            let low = [64 * first + row[first].trailing_zeros() as usize, y, z];
+            Some(Region { low, high: [64 * last + 64 - row[last].leading_zeros() as usize, y + 1, z + 1] })
+        };
+        self.rows().filter_map(of_row).reduce(Region::union)
     }
 }

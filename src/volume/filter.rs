@@ -1,12 +1,12 @@
 //! Separable filters, written so that every pass runs along contiguous rows and vectorises.
 
-use super::{Value, Volume};
+use super::{Value, Volume, simd};
 
 impl<T: Value> Volume<T> {
     /// Folds into each voxel of `into` this volume's voxels within `radius` along `axis`.
     ///
     /// `fold` takes the running value, a neighbour and the weight of its distance. The outermost voxels continue outward.
-    pub(super) fn fold_along<W: Copy + Sync>(
+    fn fold_along<W: Copy + Sync>(
         &self,
         into: &mut Self,
         axis: usize,
@@ -15,7 +15,7 @@ impl<T: Value> Volume<T> {
     ) {
         let (radius, last) = (weights.len() as isize - 1, self.grid.size[axis] as isize - 1);
         into.for_rows(|row, y, z| {
-            pulp::Arch::new().dispatch(
+            simd(
                 #[inline(always)]
                 || {
                     for offset in -radius..=radius {

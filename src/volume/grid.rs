@@ -38,6 +38,12 @@ impl Region {
         }
     }
 
+    /// Where a voxel lies in a crop to this region, if it does.
+    pub fn place(self, voxel: Voxel) -> Option<Voxel> {
+        let inside = (0..3).all(|a| (self.low[a]..self.high[a]).contains(&voxel[a]));
+        inside.then(|| std::array::from_fn(|a| voxel[a] - self.low[a]))
+    }
+
     pub fn voxels(self) -> impl Iterator<Item = Voxel> {
         let Self { low, high } = self;
         (low[2]..high[2])
@@ -50,6 +56,11 @@ pub fn frame_around(direction: Vector) -> Matrix3<f32> {
     let z = direction.normalize();
     let x = if z.z.abs() < 0.9 { Vector::z() } else { Vector::y() }.cross(&z).normalize();
     Matrix3::from_columns(&[x, z.cross(&x), z])
+}
+
+pub fn distance_to_segment([from, to]: [Point; 2], point: Point) -> f32 {
+    let along = (point - from).dot(&(to - from)) / (to - from).norm_squared().max(1e-9);
+    (from.lerp(&to, along.clamp(0.0, 1.0)) - point).norm()
 }
 
 impl Grid {
@@ -218,6 +229,12 @@ impl Grid {
         let high =
             std::array::from_fn(|a| ((high[a] + margin_mm / spacing[a] + 1.999) as usize).clamp(low[a], self.size[a]));
         Region { low, high }
+    }
+
+    /// A region and a margin of `voxels`, within this grid.
+    pub fn grown(&self, Region { low, high }: Region, voxels: usize) -> Region {
+        let high = std::array::from_fn(|a| (high[a] + voxels).min(self.size[a]));
+        Region { low: low.map(|i| i.saturating_sub(voxels)), high }
     }
 
     pub fn crop(&self, region: Region) -> Self {

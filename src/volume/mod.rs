@@ -6,11 +6,12 @@ mod filter;
 mod grid;
 pub mod packed;
 mod pieces;
+mod resample;
 
 use rayon::prelude::*;
 
 pub use bits::Bits;
-pub use grid::{Grid, Point, Region, Vector, Voxel, frame_around};
+pub use grid::{Grid, Point, Region, Vector, Voxel, distance_to_segment, frame_around};
 pub(crate) use pieces::root;
 pub use pieces::{Piece, pieces};
 
@@ -28,6 +29,12 @@ pub type Field = Volume<f32>;
 /// What a voxel can hold.
 pub trait Value: Copy + Default + Send + Sync {}
 impl<T: Copy + Default + Send + Sync> Value for T {}
+
+/// Compiles `work`, and what is inlined into it, for the widest vectors that the processor has.
+#[inline(always)]
+pub(crate) fn simd<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}
 
 impl<T> std::ops::Index<Voxel> for Volume<T> {
     type Output = T;
@@ -98,63 +105,24 @@ impl<T: Value> Volume<T> {
         Bits::of(self, test).bounds()
     }
 
-    /// The nearest voxel's value at each centre of `grid`, and the default outside this volume.
-    pub fn resample_nearest(&self, grid: Grid) -> Self {
-        let here = grid.transformed(&self.grid.voxel_from_lps());
-        Self::from_voxels(grid, |voxel| {
-            self.grid.nearest(here.position(voxel)).map_or_else(T::default, |voxel| self[voxel])
-        })
-    }
-}
-
-impl<T: Value + Into<f32>> Volume<T> {
-    /// The trilinear value at fractional indices. The outermost voxels continue outward.
-    #[inline]
-    pub fn interpolate(&self, at: Point) -> f32 {
-        let [width, height, depth] = self.grid.size;
-        let locate = |at: f32, size: usize, stride: usize| {
-            let at = at.max(0.0).min((size - 1) as f32);
-            let below = at as i32;
-            (below as usize * stride, if (below as usize) + 1 < size { stride } else { 0 }, at - below as f32)
-        };
-        let ((x, dx, u), (y, dy, v), (z, dz, w)) =
-            (locate(at.x, width, 1), locate(at.y, height, width), locate(at.z, depth, width * height));
-        let mix = |a: f32, b: f32, t: f32| a + (b - a) * t;
-        let line = |i: usize| mix(self.values[i].into(), self.values[i + dx].into(), u);
-        let plane = |i: usize| mix(line(i), line(i + dy), v);
-        mix(plane(x + y + z), plane(x + y + z + dz), w)
-    }
-
-    /// Trilinear values at LPS points, and `outside` beyond the box that the voxels fill.
-    pub fn sampler(&self, outside: f32) -> impl Fn(Point) -> f32 + Sync + Copy {
-        let voxel_from_lps = self.grid.voxel_from_lps();
-        move |point| self.interpolate_or(voxel_from_lps * point, outside)
-    }
-
-    #[inline]
-    pub fn interpolate_or(&self, at: Point, outside: f32) -> f32 {
-        let inside = (0..3).all(|a| at[a] >= -0.5 && at[a] <= self.grid.size[a] as f32 - 0.5);
-        if inside { self.interpolate(at) } else { outside }
-    }
-
-    /// Trilinear values at the centres of `grid`, each passed through `convert`.
-    pub fn resample_with<U: Value>(&self, grid: Grid, outside: f32, convert: impl Fn(f32) -> U + Sync) -> Volume<U> {
-        let here = grid.transformed(&self.grid.voxel_from_lps());
-        let Region { low, high } = grid.region_around(self.grid.corners(), self.grid.spacing_mm().iter().sum());
-        let mut resampled = Volume::filled(grid, convert(outside));
-        resampled.for_rows(|row, y, z| {
-            if (low[1]..high[1]).contains(&y) && (low[2]..high[2]).contains(&z) {
-                let (first, step) = (here.position([0, y, z]), here.steps.column(0).into_owned());
-                for (x, value) in row.iter_mut().enumerate().take(high[0]).skip(low[0]) {
-                    *value = convert(self.interpolate_or(first + step * x as f32, outside));
-                }
+    /// For each row in which another volume on this grid differs, the stretch that holds the differences.
+    pub fn differences(&self, other: &Self) -> Vec<Region>
+    where
+        T: bytemuck::Pod + PartialEq,
+    {
+        let [width, height, _] = self.grid.size;
+        let rows = self.values.par_chunks(width).zip_eq(other.values.par_chunks(width)).enumerate();
+        let stretch = |(row, (own, others)): (usize, (&[T], &[T]))| {
+            if bytemuck::cast_slice::<T, u8>(own) == bytemuck::cast_slice::<T, u8>(others) {
+                return None;
             }
-        });
-        resampled
-    }
-
-    pub fn resample(&self, grid: Grid, outside: f32) -> Volume<f32> {
-        self.resample_with(grid, outside, |value| value)
+            let (y, z, differs) = (row % height, row / height, |&x: &usize| own[x] != others[x]);
+            Some(Region {
+                low: [(0..width).find(differs)?, y, z],
+                high: [(0..width).rfind(differs)? + 1, y + 1, z + 1],
+            })
+        };
+        rows.with_min_len(256).filter_map(stretch).collect()
     }
 }
 
@@ -174,6 +142,14 @@ impl Field {
     /// Takes a piece out of the solid.
     pub fn remove(&mut self, piece: &Piece) {
         piece.voxels().for_each(|voxel| self[voxel] = self[voxel].abs().max(0.1));
+    }
+
+    /// A piece alone, cropped close. It may be one that was removed.
+    pub fn isolated(&self, piece: &Piece) -> Self {
+        let region = self.grid.region_around(self.grid.crop(piece.bounds()).corners(), 2.0);
+        let mut alone = self.crop(region).map(f32::abs);
+        piece.voxels().filter_map(|voxel| region.place(voxel)).for_each(|voxel| alone[voxel] = -alone[voxel]);
+        alone
     }
 
     /// The direction out of the solid at a point, from differences over `span_mm`.

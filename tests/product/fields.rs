@@ -1,6 +1,6 @@
 //! Distance fields, morphology, pieces and meshes.
 
-use calvaria::mesh::{self, Flaw, Mesh, Tree};
+use calvaria::mesh::{self, Flaw, Mesh, Patchwork, Tree};
 use calvaria::volume::{Field, Grid, Point, Vector, Volume};
 use nalgebra::{Matrix3, Rotation3};
 
@@ -17,6 +17,68 @@ fn redistancing_recovers_true_distances_from_any_level_set() {
     grid.all()
         .voxels()
         .for_each(|voxel| assert_near(found[voxel], (grid.position(voxel).coords.norm() - 9.0).clamp(-3.0, 3.0), 0.15));
+}
+
+#[test]
+fn distances_hold_on_grids_that_are_thinner_than_the_reach() {
+    for size in [[1, 40, 3], [40, 1, 1], [3, 2, 40], [40, 40, 1]] {
+        let (grid, axis) = (Grid::centred(size, 0.5), size.iter().position(|&n| n == 40).unwrap());
+        let found = Volume::from_fn(grid, |at| 3.0 * (at[axis] - 1.1)).redistanced(4.0);
+        let expected = |voxel| (grid.position(voxel)[axis] - 1.1).clamp(-4.0, 4.0);
+        grid.all().voxels().for_each(|voxel| assert_near(found[voxel], expected(voxel), 1e-4));
+    }
+}
+
+fn noise(size: [usize; 3], seed: u64) -> Field {
+    let (mut random, grid) = (fastrand::Rng::with_seed(seed), Grid::centred(size, 1.0));
+    Volume { grid, values: (0..grid.voxel_count()).map(|_| random.f32() - 0.5).collect() }
+}
+
+#[test]
+fn resampling_gives_the_interpolated_values_on_parallel_reversed_and_turned_grids() {
+    let (field, centred) = (noise([13, 9, 7], 1), Grid::centred([25, 8, 14], 1.0));
+    let turn = *Rotation3::from_euler_angles(0.1, 0.2, 0.3).matrix();
+    for steps in
+        [[0.71, 1.3, 0.83], [-0.71, 1.3, -0.83]].map(|mm| Matrix3::from_diagonal(&mm.into())).into_iter().chain([turn])
+    {
+        let grid = Grid { steps, origin: steps * centred.origin, ..centred };
+        let (bounded, continued) = (field.resample(grid, 9.0), field.resample_with(grid, None, |mm| mm));
+        assert!(bounded.values.contains(&9.0));
+        for voxel in grid.all().voxels() {
+            let at = field.grid.voxel_from_lps() * grid.position(voxel);
+            assert_near(bounded[voxel], field.interpolate_or(at, 9.0), 1e-4);
+            assert_near(continued[voxel], field.interpolate(at), 1e-4);
+        }
+    }
+}
+
+#[test]
+fn patches_make_up_the_whole_surface_and_an_edit_remeshes_only_those_near_it() {
+    let (before, meshed) = (noise([128, 35, 5], 2), std::sync::atomic::AtomicUsize::new(0));
+    let make = |mesh: Mesh, normals: Vec<Vector>| {
+        meshed.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        (mesh, normals)
+    };
+    // Each corner of each triangle, as a position and a normal.
+    let corners = |patches: &mut dyn Iterator<Item = &(Mesh, Vec<Vector>)>| {
+        let of_patch = |(mesh, normals): &(Mesh, Vec<Vector>)| {
+            let corner = |&vertex: &u32| [mesh.vertices[vertex as usize].coords, normals[vertex as usize]];
+            mesh.triangles.as_flattened().iter().map(corner).collect::<Vec<_>>()
+        };
+        let all: Vec<_> = patches.flat_map(of_patch).collect();
+        (all.len(), [0, 1].map(|i| all.iter().map(|corner| corner[i].abs().cast::<f64>().sum()).sum::<f64>()))
+    };
+    let (patches, mut after) = (Patchwork::new(&before, |mesh, normals| (mesh, normals)), before.clone());
+    after[[32, 7, 2]] *= -1.0;
+    let updated = patches.updated(&after, &after.differences(&before), make);
+    assert_eq!(meshed.into_inner(), 2);
+    assert!(updated.patches().eq(Patchwork::new(&after, |mesh, normals| (mesh, normals)).patches()));
+
+    let whole = mesh::extract(&after);
+    let (expected, found) =
+        (corners(&mut [(whole.clone(), whole.vertex_normals())].iter()), corners(&mut updated.patches()));
+    assert_eq!(found.0, expected.0);
+    (0..2).for_each(|i| assert_near((found.1[i] / expected.1[i]) as f32, 1.0, 1e-5));
 }
 
 #[test]
@@ -44,9 +106,7 @@ fn pieces_join_through_faces_only_and_come_largest_first() {
 #[test]
 fn any_field_gives_a_closed_manifold_surface() {
     for seed in 0..20 {
-        let (mut random, grid) = (fastrand::Rng::with_seed(seed), Grid::centred([67, 6, 5], 1.0));
-        let mesh =
-            mesh::extract(&Volume { grid, values: (0..grid.voxel_count()).map(|_| random.f32() - 0.5).collect() });
+        let mesh = mesh::extract(&noise([60 + seed as usize % 8, 6, 5], seed));
         assert_eq!(mesh.irregular_vertices(), []);
         assert!(mesh.volume_mm3() > 0.0);
     }

@@ -87,8 +87,8 @@ impl Random {
 }
 
 fn solved(graph: &mut Graph, grid: Grid) -> Vec<bool> {
-    graph.solve(|| Ok::<(), ()>(())).unwrap();
-    grid.all().voxels().map(|voxel| graph.is_in(voxel)).collect()
+    let cut = graph.solve(|| Ok::<(), ()>(())).unwrap();
+    grid.all().voxels().map(|voxel| cut.get(voxel)).collect()
 }
 
 #[test]

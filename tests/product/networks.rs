@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use calvaria::case::Tools;
 use calvaria::complete::chart::{self, Vault};
 use calvaria::complete::{Pose, coarse_inputs, fine_inputs};
-use calvaria::nn::{Device, Engine, Model, Network, Request};
+use calvaria::nn::{Kernel, Model, Network, Request};
 use calvaria::volume::{Grid, Point, Vector, Volume};
 use serde_json::Value;
 
-use crate::support::{CPU, assert_near, assert_says, damaged, quiet};
+use crate::support::{CPU, assert_near, assert_says, damaged, on_every_executor, quiet};
 
 fn models() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/models")
@@ -44,7 +44,7 @@ fn assert_matches(volumes: &[Volume<f32>], recording: &Value, tolerance: f32) {
 }
 
 #[test]
-fn every_bundled_network_agrees_with_onnx_runtime_on_both_executors() {
+fn every_bundled_network_agrees_with_onnx_runtime_on_every_executor() {
     let recordings = recorded("networks");
     for name in Model::bundled_names() {
         let files = std::fs::read_dir(models().join(name))
@@ -56,10 +56,8 @@ fn every_bundled_network_agrees_with_onnx_runtime_on_both_executors() {
                 &recordings[format!("{name}/{file}")],
             );
             let inputs = waves(network.input_channels(), serde_json::from_value(recording["size"].clone()).unwrap());
-            for device in [Device::Cpu, Device::Gpu] {
-                let engine = Engine::new(device).unwrap();
-                assert_matches(&engine.run(&network, Request::new(&inputs, "", &quiet())).unwrap(), recording, 2e-3);
-                assert_eq!(engine.uses_gpu(), device == Device::Gpu, "{}", engine.description());
+            for (kernel, outputs) in on_every_executor(&network, &inputs) {
+                assert_matches(&outputs, recording, if kernel == Some(Kernel::Matrix) { 3e-2 } else { 2e-3 });
             }
         }
     }
@@ -126,6 +124,28 @@ fn a_models_folder_loads_and_each_fault_in_it_is_named() {
     assert_says(load().unwrap_err(), "1 channels in and 3 out");
     std::fs::write(folder.path().join("network.onnx"), network).unwrap();
     assert_eq!(load().unwrap(), calvaria::nn::Role::Segmentation);
+}
+
+#[test]
+fn the_fastest_kernels_are_kept_on_disk_and_used_again_unless_they_are_another_drivers() {
+    let folder = tempfile::tempdir().unwrap();
+    let (input, file) = (folder.path().join("in"), folder.path().join("calvaria/kernels.json"));
+    std::fs::write(&input, vec![0; 2 * 8 * 8 * 4]).unwrap();
+    let run = || {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_calvaria"));
+        command.args(["--device", "gpu", "probe", "network"]).arg(models().join("bayat/upsampler.onnx")).arg(&input);
+        command.arg(folder.path().join("out")).args(["8", "8", "1"]).env("XDG_CACHE_HOME", folder.path());
+        assert!(command.output().unwrap().status.success());
+        std::fs::read_to_string(&file).unwrap()
+    };
+    let mut kept: Value = serde_json::from_str(&run()).unwrap();
+    assert!(kept[1].as_object().unwrap().len() >= 5, "{kept}");
+    kept[1].as_object_mut().unwrap().values_mut().for_each(|kernel| *kernel = "tiled".into());
+    std::fs::write(&file, kept.to_string()).unwrap();
+    assert_eq!(run(), kept.to_string());
+    kept[0] = "another driver".into();
+    std::fs::write(&file, kept.to_string()).unwrap();
+    assert!(!run().contains("another driver"));
 }
 
 #[test]

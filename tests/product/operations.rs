@@ -1,11 +1,13 @@
-//! Each operation against a plain reference, on both executors. Sizes, strides and padding differ on every axis.
+//! Each operation against a plain reference, on the CPU and on each GPU kernel.
+//!
+//! Sizes, strides and padding differ on every axis.
 
-use calvaria::nn::{Device, Engine, Network, Request};
+use calvaria::nn::{Device, Engine, Kernel, Network, Request};
 use calvaria::volume::{Grid, Volume, Voxel};
 
 use crate::support::onnx::Attribute::{Integer, Integers, Text};
 use crate::support::onnx::Graph;
-use crate::support::{assert_says, quiet};
+use crate::support::{assert_near, assert_says, on_every_executor, quiet};
 
 type Tensor = Vec<Volume<f32>>;
 
@@ -35,14 +37,11 @@ fn listed(values: [usize; 3], dimensions: usize) -> Vec<usize> {
 #[track_caller]
 fn assert_computes(graph: Graph, inputs: &Tensor, expected: &Tensor) {
     let network = Network::from_onnx(&graph.bytes()).unwrap();
-    for device in [Device::Cpu, Device::Gpu] {
-        let engine = Engine::new(device).unwrap();
-        let outputs = engine.run(&network, Request::new(inputs, "", &quiet())).unwrap();
-        assert_eq!(engine.uses_gpu(), device == Device::Gpu, "{}", engine.description());
+    for (kernel, outputs) in on_every_executor(&network, inputs) {
         assert_eq!((outputs.len(), outputs[0].grid.size), (expected.len(), expected[0].grid.size));
         let pairs = outputs.iter().zip(expected).flat_map(|(a, b)| a.values.iter().zip(&b.values));
         let worst = pairs.map(|(a, b)| (a - b).abs() / (1.0 + b.abs())).fold(0.0, f32::max);
-        assert!(worst < 5e-4, "{device:?} is off by {worst}");
+        assert!(worst < if kernel == Some(Kernel::Matrix) { 5e-3 } else { 5e-4 }, "{kernel:?} is off by {worst}");
     }
 }
 
@@ -125,7 +124,8 @@ impl Convolution {
 #[test]
 fn size_three_convolution_with_few_and_many_channels() {
     SAME.check(1, [27, 6, 5]);
-    SAME.check(19, [53, 7, 4]);
+    SAME.check(19, [53, 19, 4]);
+    Convolution { kernel: [4; 3], stride: [2; 3], outputs: 96, ..SAME }.check(3, [30, 6, 4]);
     Convolution { outputs: 40, ..SAME }.check(5, [5, 3, 37]);
 }
 
@@ -197,31 +197,55 @@ fn max_pooling_ignores_its_padding() {
     );
 }
 
+/// Adds the node, and returns its name and its result.
+fn upsample(graph: &mut Graph, name: &str, input: &Tensor, scales: [f32; 3], linear: bool) -> (String, Tensor) {
+    let factors = graph.constant(&[5], &[1.0, 1.0, scales[2], scales[1], scales[0]]);
+    let [mode, mapping] = if linear { ["linear", "half_pixel"] } else { ["nearest", "asymmetric"] };
+    let how =
+        vec![("mode", Text(mode)), ("coordinate_transformation_mode", Text(mapping)), ("nearest_mode", Text("floor"))];
+    let source =
+        |i: usize, a: usize| if linear { (i as f32 + 0.5) / scales[a] - 0.5 } else { (i as f32 / scales[a]).floor() };
+    let size = std::array::from_fn(|a| (input[0].grid.size[a] as f32 * scales[a]) as usize);
+    let result =
+        each(input.len(), size, |c, voxel| input[c].interpolate([0, 1, 2].map(|a| source(voxel[a], a)).into()));
+    (graph.node("Resize", &[name, "", &factors], how), result)
+}
+
 #[test]
-fn nearest_and_linear_upsampling() {
-    let (input, scales) = (tensor(3, [5, 4, 6]), [2.0, 1.7, 3.0]);
-    for linear in [false, true] {
-        let mut graph = Graph::new(3, 3);
-        let name = graph.constant(&[5], &[1.0, 1.0, scales[2], scales[1], scales[0]]);
-        let [mode, mapping] = if linear { ["linear", "half_pixel"] } else { ["nearest", "asymmetric"] };
-        graph.node(
-            "Resize",
-            &["x", "", &name],
-            vec![
-                ("mode", Text(mode)),
-                ("coordinate_transformation_mode", Text(mapping)),
-                ("nearest_mode", Text("floor")),
-            ],
-        );
-        let source = |i: usize, a: usize| {
-            if linear { (i as f32 + 0.5) / scales[a] - 0.5 } else { (i as f32 / scales[a]).floor() }
-        };
-        assert_computes(
-            graph,
-            &input,
-            &each(3, [10, 6, 18], |c, voxel| input[c].interpolate([0, 1, 2].map(|a| source(voxel[a], a)).into())),
-        );
+fn nearest_and_linear_upsampling_alone_and_under_a_convolution() {
+    for (linear, convolved) in [(false, false), (true, false), (false, true)] {
+        let (mut graph, input) = (Graph::new(3, 3), tensor(3, [5, 4, 6]));
+        let (name, large) = upsample(&mut graph, "x", &input, [2.0, 1.7, 3.0], linear);
+        let expected = if convolved { SAME.apply(&mut graph, &name, &large).1 } else { large };
+        assert_computes(graph, &input, &expected);
     }
+}
+
+#[test]
+fn a_convolution_of_a_skip_link_beside_an_upsampled_tensor_in_either_order() {
+    for skip_first in [false, true] {
+        let (mut graph, input) = (Graph::new(16, 3), tensor(16, [36, 10, 6]));
+        let down = Convolution { outputs: if skip_first { 5 } else { 16 }, stride: [2; 3], ..SAME };
+        let (name, small) = down.apply(&mut graph, "x", &input);
+        let mut parts = [upsample(&mut graph, &name, &small, [2.0; 3], true), ("x".into(), input.clone())];
+        parts.rotate_left(skip_first.into());
+        let name = graph.node("Concat", &[&parts[0].0, &parts[1].0], vec![("axis", Integer(1))]);
+        let expected = SAME.apply(&mut graph, &name, &parts.map(|part| part.1).concat()).1;
+        assert_computes(graph, &input, &expected);
+    }
+}
+
+/// `scripts/test` asks for this where it has a driver with cooperative matrices.
+#[test]
+#[ignore = "needs cooperative matrices"]
+fn the_cpu_takes_over_where_the_matrix_kernel_overflows() {
+    let (mut graph, input) = (Graph::new(4, 3), each(4, [6, 5, 4], |_, _| 1e6));
+    let expected = SAME.apply(&mut graph, "x", &input).1;
+    let engines = Engine::new(Device::Gpu).unwrap().by_kernel();
+    let engine = &engines.iter().find(|engine| engine.0 == Kernel::Matrix).unwrap().1;
+    let outputs = engine.run(&Network::from_onnx(&graph.bytes()).unwrap(), Request::new(&input, "", &quiet())).unwrap();
+    assert_near(outputs[3][[2, 2, 2]], expected[3][[2, 2, 2]], 100.0);
+    assert_says(engine.description(), "because the GPU failed");
 }
 
 #[test]

@@ -93,15 +93,18 @@ impl Window {
         self.harness.query_all_by_label_contains(words).next().is_some()
     }
 
+    /// A view's pixels, with the pointer away.
+    fn picture(&mut self, view: &str) -> Vec<[u8; 4]> {
+        self.harness.remove_cursor();
+        self.harness.run_steps(2);
+        let (view, image) = (self.harness.get_by_label(view).rect(), self.harness.render().unwrap());
+        let shown = image.enumerate_pixels().filter(|(x, y, _)| view.contains(egui::pos2(*x as f32, *y as f32)));
+        shown.map(|(_, _, pixel)| pixel.0).collect()
+    }
+
     /// The pixels of the 3D view that have the implant's colour.
     fn implant_pixels(&mut self) -> usize {
-        let (view, image) = (self.harness.get_by_label("3D view").rect(), self.harness.render().unwrap());
-        image
-            .enumerate_pixels()
-            .filter(|(x, y, pixel)| {
-                view.contains(egui::pos2(*x as f32, *y as f32)) && pixel[2] > pixel[0].saturating_add(70)
-            })
-            .count()
+        self.picture("3D view").iter().filter(|pixel| pixel[2] > pixel[0].saturating_add(70)).count()
     }
 }
 
@@ -133,10 +136,13 @@ fn a_stroke_corrects_the_skull_and_outdates_the_implant_until_it_is_undone() {
     let at = Point::new(0.0, 0.0, DEMO.defects().unwrap().found[0].centre.z);
     let is_bone = |window: &Window| skull_of(window.case()).sampler(Field::OUTSIDE_MM)(at) < 0.0;
     window.click("Bone");
+    let before = window.picture("Axial view");
     window.drag(0, [at - Vector::x() * 15.0, at + Vector::x() * 15.0]);
+    let green = |picture: &[[u8; 4]]| picture.iter().filter(|[r, g, b, _]| *g > r.max(b).saturating_add(30)).count();
+    assert!(green(&window.picture("Axial view")) > green(&before) + 100);
     assert!(is_bone(&window) && window.shows("out of date") && !window.can("Export STL"));
     window.click("Undo");
-    assert!(!is_bone(&window) && window.can("Export STL"));
+    assert!(!is_bone(&window) && window.can("Export STL") && window.picture("Axial view") == before);
     window.harness.key_press_modifiers(Modifiers::COMMAND | Modifiers::SHIFT, Key::Z);
     window.settle();
     assert!(is_bone(&window));

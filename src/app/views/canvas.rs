@@ -79,7 +79,7 @@ impl Graphics {
         let normal = camera.axes()[2];
         let plane = [normal * camera.target.coords.dot(&normal), normal].map(Point::from);
         self.outlines[view].take_if(|outline| outline.0 != shapes || outline.1 != plane);
-        let cut = || shapes.iter().flat_map(|shape| shape.mesh.section(plane[0], normal)).collect();
+        let cut = || shapes.iter().flat_map(Shape::meshes).flat_map(|mesh| mesh.section(plane[0], normal)).collect();
         &self.outlines[view].get_or_insert_with(|| (shapes.clone(), plane, cut())).2
     }
 }

@@ -67,8 +67,7 @@ fn surfaces(session: &Session, map: Option<ColourMap>) -> Vec<Surface> {
     );
     surfaces.extend(assets.metal.iter().map(|shape| plain(shape, [0.75, 0.5, 1.0], metal)));
     if let Some(skull) = &assets.skull {
-        surfaces.extend(skull.loose.iter().map(|shape| plain(shape, [0.95, 0.55, 0.2], loose)));
-        surfaces.extend(skull.bone.iter().map(|shape| plain(shape, BONE_COLOUR, bone)));
+        surfaces.extend([plain(&skull.loose, [0.95, 0.55, 0.2], loose), plain(&skull.bone, BONE_COLOUR, bone)]);
     }
     surfaces
 }
@@ -81,7 +80,6 @@ fn pick(surfaces: &[Surface], frame: &Frame, place: egui::Pos2) -> Option<Point>
             move |mm: &f32| surface.cut.is_none_or(|(at, normal)| (through + towards * *mm - at).dot(&normal) <= 0.0);
         surface
             .shape
-            .mesh
             .crossings(through - surface.offset, towards)
             .into_iter()
             .filter(visible)

@@ -4,9 +4,9 @@ use pulp::Simd;
 
 use super::Job;
 use super::kernel::{self, Tap};
+use super::needed::spans;
 use super::plane::{Band, GROUP, Line};
 use crate::nn::graph::LANES;
-use crate::volume::Region;
 
 /// The taps of one output row, for the voxels from `first_x` on that read the same weights.
 #[inline(always)]
@@ -17,16 +17,17 @@ fn gather<'a>(job: &Job<'a>, [first_x, y, z]: [usize; 3], taps: &mut Vec<Tap<'a>
         (0..window.size[axis])
             .filter_map(move |tap| Some((tap, window.source(convolution.transposed, axis, index, tap)?)))
     };
+    let side_by_side = if layout.lanes < LANES { window.size[0] } else { 1 };
     taps.clear();
     for (tap_z, plane) in along(2, z).filter_map(|(tap, z)| Some((tap, job.input.plane(z)?))) {
         for (tap_y, y) in along(1, y) {
             for chunk in 0..layout.chunks {
-                for (tap_x, x) in along(0, first_x) {
+                for (tap_x, x) in along(0, first_x).step_by(side_by_side) {
                     let tap = (tap_z * window.size[1] + tap_y) * window.size[0] + tap_x;
                     taps.push(Tap {
-                        voxels: &plane[layout.at(x, y, chunk)..],
+                        voxels: &bytemuck::cast_slice(plane)[layout.at(x, y, chunk) * layout.lanes..],
                         weights: &job.weights[(tap * convolution.inputs + chunk * LANES) * chunks..],
-                        channels: (convolution.inputs - chunk * LANES).min(LANES),
+                        channels: (convolution.inputs - chunk * LANES).min(LANES) * side_by_side,
                     });
                 }
             }
@@ -39,12 +40,11 @@ pub fn convolve<S: Simd>(simd: S, job: &Job, band: &mut Band) {
     let (stride, width) = (job.convolution.window.stride[0], band.layout.shape.size[0]);
     // A transposed convolution reads the same weights at every `stride`-th output.
     let (phases, step) = if job.convolution.transposed { (stride, 1) } else { (1, stride) };
+    let step = step * job.input.layout.lanes;
     let (mut row_taps, mut taps, mut sums) =
         (Vec::new(), Vec::new(), vec![[Line::default(); GROUP]; band.layout.chunks]);
     for z in band.planes.clone() {
-        let groups = job
-            .needed
-            .spans(Region { low: [0, band.rows.start, z], high: [width, band.rows.end, z + 1] }, GROUP * phases);
+        let groups = spans(&job.needed.stretches(band.rows.clone(), z..z + 1, width), GROUP * phases, phases);
         for (y, phase) in band
             .rows
             .clone()
@@ -58,9 +58,11 @@ pub fn convolve<S: Simd>(simd: S, job: &Job, band: &mut Band) {
                 taps.extend(row_taps.iter().map(|tap| Tap { voxels: &tap.voxels[group * step..], ..*tap }));
                 // With a constant step, the voxels' addresses need no registers.
                 match step {
-                    1 => kernel::multiply(simd, &taps, 1, &mut sums),
-                    2 => kernel::multiply(simd, &taps, 2, &mut sums),
-                    _ => kernel::multiply(simd, &taps, step, &mut sums),
+                    1 => kernel::multiply(simd, &taps, 1, GROUP, &mut sums),
+                    2 => kernel::multiply(simd, &taps, 2, GROUP, &mut sums),
+                    16 => kernel::multiply(simd, &taps, 16, GROUP, &mut sums),
+                    32 => kernel::multiply(simd, &taps, 32, GROUP, &mut sums),
+                    _ => kernel::multiply(simd, &taps, step, GROUP, &mut sums),
                 }
                 for (chunk, sums) in sums.iter().enumerate() {
                     let (added, row) = (job.added.map(|added| added.row(y, z, chunk)), band.row(y, z, chunk));

@@ -8,7 +8,7 @@ use super::plane::{GROUP, Line};
 #[derive(Clone, Copy)]
 pub struct Tap<'a> {
     /// Starts at the first voxel.
-    pub voxels: &'a [Line],
+    pub voxels: &'a [f32],
     /// By input channel and output chunk.
     pub weights: &'a [Line],
     /// At most sixteen.
@@ -29,7 +29,7 @@ fn block<S: Simd, const X: usize, const V: usize>(
     let per_line = size_of::<Line>() / size_of::<S::f32s>();
     let mut registers = [[simd.splat_f32s(0.0); V]; X];
     for tap in taps {
-        let voxels: &[f32] = bytemuck::cast_slice(&tap.voxels[voxel * step..][..(X - 1) * step + 1]);
+        let voxels = &tap.voxels[voxel * step..][..(X - 1) * step + tap.channels];
         let weights: &[S::f32s] =
             bytemuck::cast_slice(&tap.weights[chunk..][..(tap.channels - 1) * chunks + V / per_line]);
         for channel in 0..tap.channels.min(16) {
@@ -37,8 +37,8 @@ fn block<S: Simd, const X: usize, const V: usize>(
             let weight: [S::f32s; V] =
                 std::array::from_fn(|v| unsafe { *weights.get_unchecked(channel * chunks * per_line + v) });
             for (x, registers) in registers.iter_mut().enumerate() {
-                // SAFETY: `voxels` was cut to end with the last voxel's line, and `channel` is within a line.
-                let value = simd.splat_f32s(unsafe { *voxels.get_unchecked(x * step * 16 + channel) });
+                // SAFETY: `voxels` was cut to end with the last voxel's channels.
+                let value = simd.splat_f32s(unsafe { *voxels.get_unchecked(x * step + channel) });
                 for v in 0..V {
                     registers[v] = simd.mul_add_e_f32s(value, weight[v], registers[v]);
                 }
@@ -53,25 +53,28 @@ fn block<S: Simd, const X: usize, const V: usize>(
     }
 }
 
-/// For a group of voxels `step` lines apart, the sum over `taps` for every output chunk in `sums`.
+/// For the first `count` or more of a group of voxels `step` floats apart, the sum over `taps` for every chunk in `sums`.
 #[inline(always)]
-pub fn multiply<S: Simd>(simd: S, taps: &[Tap], step: usize, sums: &mut [[Line; GROUP]]) {
+pub fn multiply<S: Simd>(simd: S, taps: &[Tap], step: usize, count: usize, sums: &mut [[Line; GROUP]]) {
+    const HALF: usize = GROUP / 2;
     let chunks = sums.len();
     if size_of::<S::f32s>() == size_of::<Line>() {
-        for pair in 0..chunks / 2 {
-            block::<S, GROUP, 2>(simd, taps, step, chunks, [0, 2 * pair], sums);
-        }
-        if chunks % 2 == 1 {
-            block::<S, GROUP, 1>(simd, taps, step, chunks, [0, chunks - 1], sums);
+        for chunk in (0..chunks).step_by(2) {
+            match (count > HALF, chunk + 1 < chunks) {
+                (true, true) => block::<S, GROUP, 2>(simd, taps, step, chunks, [0, chunk], sums),
+                (true, false) => block::<S, GROUP, 1>(simd, taps, step, chunks, [0, chunk], sums),
+                (false, true) => block::<S, HALF, 2>(simd, taps, step, chunks, [0, chunk], sums),
+                (false, false) => block::<S, HALF, 1>(simd, taps, step, chunks, [0, chunk], sums),
+            }
         }
         return;
     }
     for chunk in 0..chunks {
-        for voxel in [0, GROUP / 2] {
+        for voxel in (0..count).step_by(HALF) {
             match size_of::<S::f32s>() {
-                32 => block::<S, { GROUP / 2 }, 2>(simd, taps, step, chunks, [voxel, chunk], sums),
-                16 => block::<S, { GROUP / 2 }, 4>(simd, taps, step, chunks, [voxel, chunk], sums),
-                _ => block::<S, { GROUP / 2 }, 16>(simd, taps, step, chunks, [voxel, chunk], sums),
+                32 => block::<S, HALF, 2>(simd, taps, step, chunks, [voxel, chunk], sums),
+                16 => block::<S, HALF, 4>(simd, taps, step, chunks, [voxel, chunk], sums),
+                _ => block::<S, HALF, 16>(simd, taps, step, chunks, [voxel, chunk], sums),
             }
         }
     }

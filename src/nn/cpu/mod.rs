@@ -17,7 +17,7 @@ use super::graph::{Activation, Convolution, LANES, Network, Operation, Shape};
 use super::schedule::{Executor, Input};
 use crate::volume::Volume;
 use needed::Needed;
-use plane::{Band, GROUP, Layout, Line, Plane, Source};
+use plane::{BAND, Band, GROUP, Layout, Line, Plane, Source};
 
 thread_local! {
     static SCRATCH: RefCell<Vec<[Line; GROUP]>> = const { RefCell::new(Vec::new()) };
@@ -31,7 +31,7 @@ struct Job<'a> {
     input: &'a Source<'a>,
     added: Option<&'a Source<'a>>,
     floor: f32,
-    needed: &'a Needed,
+    needed: Needed<'a>,
 }
 
 struct Convolve<'a, 'b>(&'a Job<'a>, &'a mut Band<'b>, &'a mut Vec<[Line; GROUP]>);
@@ -73,12 +73,12 @@ pub struct Cpu<'a> {
     weights: Vec<Vec<Line>>,
     /// These three are by tensor. A spare plane is only reused for its own tensor, so its border is still zero.
     layouts: Vec<Layout>,
-    needed: Vec<Needed>,
+    needed: Vec<Needed<'a>>,
     spare: Vec<Vec<Plane>>,
 }
 
 impl<'a> Cpu<'a> {
-    pub fn new(network: &'a Network, shapes: &[Shape], wanted: Option<&Volume<u8>>) -> Self {
+    pub fn new(network: &'a Network, shapes: &[Shape], wanted: Option<&'a Volume<u8>>) -> Self {
         let weights = network.steps.par_iter().map(|step| match &step.operation {
             Operation::Convolution(convolution) if winograd::suits(convolution) => {
                 plane::lines(&winograd::weights(convolution))
@@ -124,37 +124,35 @@ impl Executor for Cpu<'_> {
     fn upload(&mut self, channels: &[&[f32]], planes: Range<usize>) -> Result<Self::Slab, RunError> {
         let (mut slab, layout) = (self.slab(0, planes.len()), self.layouts[0]);
         let [width, height, _] = layout.shape.size;
-        layout.bands(&mut slab, 0).par_iter_mut().for_each(|band| {
-            band.for_rows(|row, y, z, chunk| {
-                for (lane, values) in channels[chunk * LANES..].iter().take(LANES).enumerate() {
-                    row.iter_mut()
-                        .zip(&values[(z * height + y) * width..])
-                        .for_each(|(line, &value)| line.0[lane] = value);
+        slab.par_iter_mut().enumerate().for_each(|(z, plane)| {
+            let floats: &mut [f32] = bytemuck::cast_slice_mut(plane);
+            for (y, (channel, values)) in (0..height).flat_map(|y| channels.iter().enumerate().map(move |c| (y, c))) {
+                let row = &mut floats[layout.at(0, y as isize, channel / LANES) * layout.lanes + channel % LANES..];
+                let values = &values[(z * height + y) * width..][..width];
+                match layout.lanes {
+                    1 => row[..width].copy_from_slice(values),
+                    lanes => row.iter_mut().step_by(lanes).zip(values).for_each(|(float, &value)| *float = value),
                 }
-            });
+            }
         });
         Ok(slab)
     }
 
-    fn download(&mut self, slab: &Self::Slab, _: Range<usize>, channels: &mut [Vec<f32>]) -> Result<(), RunError> {
-        let layout = self.layouts[self.network.steps.len()];
+    fn download(&mut self, slab: &Self::Slab, planes: Range<usize>, values: &mut [f32]) -> Result<(), RunError> {
+        let (layout, needed) = (self.layouts[self.network.steps.len()], &self.needed[self.network.steps.len()]);
         let [width, height, _] = layout.shape.size;
-        let start = channels[0].len();
         let mut by_plane: Vec<Vec<&mut [f32]>> = slab.iter().map(|_| Vec::new()).collect();
-        for values in channels {
-            values.resize(start + slab.len() * width * height, 0.0);
-            by_plane
-                .iter_mut()
-                .zip(values[start..].chunks_mut(width * height))
-                .for_each(|(parts, part)| parts.push(part));
-        }
-        by_plane.into_par_iter().zip(slab).for_each(|(mut parts, plane)| {
-            for y in 0..height {
-                for (channel, part) in parts.iter_mut().enumerate() {
-                    part[y * width..]
-                        .iter_mut()
-                        .zip(layout.row(plane, y, channel / LANES))
-                        .for_each(|(value, line)| *value = line.0[channel % LANES]);
+        values.chunks_mut(width * height).enumerate().for_each(|(i, part)| by_plane[i % slab.len()].push(part));
+        by_plane.into_par_iter().zip(slab).zip(planes).for_each(|((mut parts, plane), z)| {
+            for first in (0..height).step_by(BAND) {
+                let rows = first..(first + BAND).min(height);
+                let stretches = needed.stretches(rows.clone(), z..z + 1, width);
+                for (y, stretch) in rows.flat_map(|y| stretches.iter().map(move |stretch| (y, stretch))) {
+                    for (channel, part) in parts.iter_mut().enumerate() {
+                        let lines = &layout.row(plane, y, channel / LANES)[stretch.clone()];
+                        let values = part[y * width + stretch.start..].iter_mut();
+                        values.zip(lines).for_each(|(value, line)| *value = line.0[channel % LANES]);
+                    }
                 }
             }
         });
@@ -179,7 +177,7 @@ impl Executor for Cpu<'_> {
                 (f32::NEG_INFINITY, step.activation)
             };
             let (weights, bias, needed) =
-                (&self.weights[index], &plane::lines(&convolution.bias), &self.needed[index + 1]);
+                (&self.weights[index], &plane::lines(&convolution.bias), self.needed[index + 1]);
             let job = Job { convolution, weights, bias, input: &sources[0], added: sources.get(1), floor, needed };
             bands.for_each(|band| {
                 SCRATCH.with_borrow_mut(|scratch| pulp::Arch::new().dispatch(Convolve(&job, band, scratch)));

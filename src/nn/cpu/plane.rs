@@ -2,7 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::nn::graph::{LANES, Network, Operation, Shape};
+use super::winograd;
+use crate::nn::graph::{LANES, Network, Operation, Shape, Step};
 
 /// Sixteen channels of one voxel: a cache line, and an AVX-512 register.
 #[derive(Clone, Copy, Pod, Zeroable, Default)]
@@ -25,6 +26,8 @@ pub const GROUP: usize = 12;
 pub struct Layout {
     pub shape: Shape,
     pub chunks: usize,
+    /// The floats of a voxel in a chunk. It is a whole line, but for an input of a few channels, which is packed.
+    pub lanes: usize,
     border: usize,
     /// Lines from one chunk of a row to the next.
     pub pitch: usize,
@@ -50,7 +53,16 @@ impl Layout {
             }
         }
         let pitch = shape.size[0].next_multiple_of(BAND) + 2 * border;
-        Self { shape, chunks: shape.padded_channels() / LANES, border, pitch, tail: GROUP * stride }
+        // The taps along a packed row lie side by side, and are read as one voxel's channels.
+        let reads_packed = |step: &Step| match &step.operation {
+            Operation::Convolution(c) if !c.transposed && !winograd::suits(c) => {
+                c.window.size[0] * c.inputs <= LANES && !step.inputs[1..].contains(&0)
+            }
+            _ => false,
+        };
+        let packed = tensor == 0 && network.steps.iter().filter(|step| step.inputs.contains(&0)).all(reads_packed);
+        let lanes = if packed { shape.channels } else { LANES };
+        Self { shape, chunks: shape.padded_channels() / LANES, lanes, border, pitch, tail: GROUP * stride }
     }
 
     pub fn row_lines(&self) -> usize {
@@ -58,9 +70,8 @@ impl Layout {
     }
 
     pub fn blank(&self) -> Plane {
-        bytemuck::zeroed_vec(
-            (self.shape.size[1].next_multiple_of(BAND) + 2 * self.border) * self.row_lines() + self.tail,
-        )
+        let voxels = (self.shape.size[1].next_multiple_of(BAND) + 2 * self.border) * self.row_lines() + self.tail;
+        bytemuck::zeroed_vec((voxels * self.lanes).div_ceil(LANES))
     }
 
     /// The line of a voxel, which may lie in the border.

@@ -6,9 +6,9 @@ use pulp::Simd;
 
 use super::Job;
 use super::kernel::{self, Tap};
+use super::needed::spans;
 use super::plane::{BAND, Band, GROUP, Line};
 use crate::nn::graph::{Convolution, LANES};
-use crate::volume::Region;
 
 const SIDE: usize = BAND + 2;
 const POINTS: usize = SIDE * SIDE;
@@ -147,12 +147,9 @@ pub fn convolve<S: Simd>(simd: S, job: &Job, band: &mut Band, scratch: &mut Vec<
     let per_plane = POINTS * chunks_in;
     scratch.resize(scratch.len().max(depth * per_plane + POINTS * chunks_out), Group::default());
     let (ring, products) = scratch.split_at_mut(depth * per_plane);
-    let region = Region {
-        low: [0, band.rows.start, band.planes.start],
-        high: [band.layout.shape.size[0], band.rows.end, band.planes.end],
-    };
+    let stretches = job.needed.stretches(band.rows.clone(), band.planes.clone(), band.layout.shape.size[0]);
 
-    for tiles in job.needed.spans(region, BAND).chunks(GROUP) {
+    for tiles in spans(&stretches, BAND, BAND).chunks(GROUP) {
         let mut transformed_to = 0;
         for z in band.planes.clone() {
             let sources = (0..depth).map(|tap| (tap, (z + tap) as isize - window.padding[2][0] as isize));
@@ -169,12 +166,12 @@ pub fn convolve<S: Simd>(simd: S, job: &Job, band: &mut Band, scratch: &mut Vec<
                 taps.clear();
                 for &(tap, source, _) in &sources {
                     taps.extend((0..chunks_in).map(|chunk| Tap {
-                        voxels: &ring[source % depth * per_plane + point * chunks_in + chunk],
+                        voxels: bytemuck::cast_slice(&ring[source % depth * per_plane + point * chunks_in + chunk]),
                         weights: &job.weights[((point * depth + tap) * inputs + chunk * LANES) * chunks_out..],
                         channels: (inputs - chunk * LANES).min(LANES),
                     }));
                 }
-                kernel::multiply(simd, &taps, 1, &mut products[point * chunks_out..][..chunks_out]);
+                kernel::multiply(simd, &taps, LANES, tiles.len(), &mut products[point * chunks_out..][..chunks_out]);
             }
             restore(simd, job, products, tiles, z, band);
         }

@@ -2,11 +2,60 @@
 
 use cubecl::prelude::*;
 
-use super::common::{Extent, Four, activate};
-use crate::nn::graph::Activation;
+use super::common::{Buffer, Extent, Four, Planes, Source, UNITS, activate, cubes};
+use crate::nn::RunError;
+use crate::nn::graph::{Activation, Operation, Step};
 
-/// The units of every cube. Any device allows this many.
-pub const UNITS: usize = 128;
+/// `constants` is the step's table, or its scales and shifts.
+pub fn compute(
+    client: &Client,
+    step: &Step,
+    inputs: &[Planes],
+    constants: &Buffer,
+    output: &Planes,
+) -> Result<(), RunError> {
+    let (first, last, activation) = (&inputs[0], &inputs[inputs.len() - 1], step.activation);
+    let (count, dim) = (|| cubes(output.values.count / 4), CubeDim::new_1d(UNITS as u32));
+    let (a, b, out, to) = (|| first.values.arg(), || last.values.arg(), || output.values.arg(), || output.extent());
+    let gather =
+        |taps, most| gather::launch(client, count(), dim, first.source(constants), out(), to(), taps, most, activation);
+    let mix = |how, epsilon| {
+        mix::launch(
+            client,
+            count(),
+            dim,
+            a(),
+            b(),
+            constants.arg(),
+            out(),
+            last.extent(),
+            to(),
+            epsilon,
+            how,
+            activation,
+        )
+    };
+    match step.operation {
+        Operation::Convolution(_) => unreachable!("convolutions have their own kernels"),
+        Operation::MaxPool(window) => gather(window.size, true),
+        Operation::Resize(resize) => gather([resize.taps(); 3], false),
+        Operation::Mean { .. } => {
+            let means = output.planes.len() * output.shape.padded_channels();
+            let (sums, voxels) = (Buffer::empty(client, 2 * UNITS * means)?, first.values.count / means);
+            partial_sums::launch(client, cubes(means / 4 * UNITS), dim, a(), sums.arg(), to(), voxels);
+            moments::launch(client, count(), dim, a(), sums.arg(), out(), to(), voxels, activation);
+        }
+        Operation::Affine { epsilon, .. } if inputs.len() == 2 => mix(Blend::Normalise, epsilon),
+        Operation::Affine { .. } => mix(Blend::Affine, 0.0),
+        Operation::Add => mix(Blend::Add, 0.0),
+        Operation::Multiply => mix(Blend::Multiply, 0.0),
+        Operation::Concatenate => {
+            let (split, [left, right]) = (first.shape.channels, [first, last].map(|part| part.shape.padded_channels()));
+            concatenate::launch(client, count(), dim, a(), b(), out(), to(), split, left, right, activation);
+        }
+    }
+    Ok(())
+}
 
 #[cube(launch)]
 pub fn copy(input: &[Four], output: &mut [Four], from: usize, to: usize, count: usize) {
@@ -32,16 +81,11 @@ pub fn separate(input: &[f32], output: &mut [f32], voxels: usize, channels: usiz
     }
 }
 
-/// Pooling and resizing: the greatest, or the weighted sum, of a box of inputs.
-///
-/// `table` holds, for each output x, then y, then z, `taps` pairs of an input index and its weight.
+/// Pooling and resizing.
 #[cube(launch)]
-#[allow(clippy::too_many_arguments)]
-pub fn gather(
-    input: &[Four],
-    table: &[f32],
+fn gather(
+    input: &Source,
     output: &mut [Four],
-    from: Extent,
     to: Extent,
     #[comptime] taps: [usize; 3],
     #[comptime] greatest: bool,
@@ -49,21 +93,8 @@ pub fn gather(
 ) {
     if ABSOLUTE_POS < to.count() {
         let (x, y, z) = to.voxel(ABSOLUTE_POS);
-        let (taps_x, taps_y, taps_z) = (comptime!(taps[0]), comptime!(taps[1]), comptime!(taps[2]));
-        let mut result = Four::new(comptime!(if greatest { -3e38f32 } else { 0.0 }).runtime());
-        for tap in 0..comptime!(taps_x * taps_y * taps_z) {
-            let i = 2 * (x * taps_x + tap % taps_x);
-            let j = 2 * (to.width * taps_x + y * taps_y + tap / taps_x % taps_y);
-            let k = 2 * (to.width * taps_x + to.height * taps_y + z * taps_z + tap / (taps_x * taps_y));
-            let value =
-                input[from.at(table[i] as usize, table[j] as usize, table[k] as usize) + ABSOLUTE_POS % to.fours];
-            if greatest {
-                result = result.max(value);
-            } else {
-                result += value * Four::new(table[i + 1] * table[j + 1] * table[k + 1]);
-            }
-        }
-        output[ABSOLUTE_POS] = activate(result, activation);
+        output[ABSOLUTE_POS] =
+            activate(input.gather(&to, x, y, z, ABSOLUTE_POS % to.fours, taps, greatest), activation);
     }
 }
 

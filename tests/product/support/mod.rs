@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use calvaria::case::{Case, Tools};
 use calvaria::io::{self, Head, ReadOptions, Scan, ScanError, Voxels};
-use calvaria::nn::Device;
+use calvaria::nn::{Device, Engine, Kernel, Network, Request};
 use calvaria::progress::Progress;
 use calvaria::volume::{Field, Grid, Volume};
 
@@ -22,6 +22,17 @@ pub static CPU: LazyLock<Tools> = LazyLock::new(|| {
     tools.set_device(Device::Cpu);
     tools
 });
+
+/// A network's outputs from the CPU, which has no kernel, and from each of the GPU's kernels.
+pub fn on_every_executor(network: &Network, inputs: &[Volume<f32>]) -> Vec<(Option<Kernel>, Vec<Volume<f32>>)> {
+    let gpus = Engine::new(Device::Gpu).unwrap().by_kernel().into_iter().map(|(kernel, engine)| (Some(kernel), engine));
+    let run = |(kernel, engine): (Option<Kernel>, Engine)| {
+        let outputs = engine.run(network, Request::new(inputs, "", &quiet())).unwrap();
+        assert_eq!(engine.uses_gpu(), kernel.is_some(), "{kernel:?}: {}", engine.description());
+        (kernel, outputs)
+    };
+    [(None, Engine::new(Device::Cpu).unwrap())].into_iter().chain(gpus).map(run).collect()
+}
 
 /// The demo head, designed with the default settings. Its defect is on the left.
 pub static DEMO: LazyLock<Case> = LazyLock::new(|| {
