@@ -1,136 +1,147 @@
-"""Times Calvaria beside its peers on one scan, in one run: `python benches/peers.py SCAN`."""
+"""Times Calvaria beside its peers on the CPU, in one run, and prints the ratios. Each time is the better of two."""
 
 import argparse
 import json
-import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import onnxruntime
+import peer
+import scans
 import SimpleITK as sitk
+import torch  # noqa: F401  Its conda-forge build needs its own C++ library to be loaded before ONNX Runtime's.
 from scipy import ndimage
-from skimage import measure
+from skimage import measure, morphology
 
-import maxflow
-
-ROOT = Path(__file__).parent.parent
-MODELS = ROOT / "assets/models"
+BINARY = peer.ROOT / "target/release/calvaria"
+RUNS = 2
+# By channel, z, y and x: each as the product runs it, or a block of that.
+TENSORS = {
+    "vault/coarse": (3, 72, 96, 72),
+    "vault/fine": (5, 104, 136, 64),
+    "cutcnn-3d/network": (1, 96, 128, 128),
+    "cutcnn-multiview/axial": (1, 32, 256, 264),
+    "bayat/coarse": (1, 56, 80, 64),
+    "bayat/upsampler": (2, 126, 80, 64),
+}
+PLANAR = ("cutcnn-multiview/axial", "bayat/upsampler")
 Result = TypeVar("Result")
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
-    start, result = time.perf_counter(), work()
-    return result, time.perf_counter() - start
+    def once() -> tuple[Result, float]:
+        start, result = time.perf_counter(), work()
+        return result, time.perf_counter() - start
+
+    return min((once() for _ in range(RUNS)), key=lambda run: run[1])
 
 
-def resident_bytes() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+def row(name: str, own: float, peer_name: str, others: float, unit: str = "s ") -> None:
+    print(f"{name:40} {own:7.3f} {unit}   {peer_name:14} {others:7.3f} {unit}   {others / own:6.1f} ×", flush=True)
 
 
-def row(name: str, own: float, peer_name: str, peer: float) -> None:
-    print(f"{name:34} {own:7.3f} s   {peer_name:14} {peer:7.3f} s   {peer / own:6.1f} ×", flush=True)
+def process(*words: object) -> tuple[float, float]:
+    """A whole process's seconds and peak gigabytes. GNU time starts it, or it would count this one's memory."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        command = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, words)]
+        seconds = timed(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))[1]
+        return seconds, int(peak.read()) * 1024 / 1e9
 
 
-def probe(binary: Path, *words: object) -> Any:
-    return json.loads(
-        subprocess.run(
-            [binary, "--device", "cpu", "probe", *map(str, words)], check=True, stdout=subprocess.PIPE
-        ).stdout
-    )
+def probe(*words: object) -> Any:
+    command = [str(BINARY), "--device", "cpu", "probe", *map(str, words)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def whole_process(binary: Path, *words: object) -> None:
-    start, process = time.perf_counter(), subprocess.Popen([binary, *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    print(f"calvaria {words[0]:25} {time.perf_counter() - start:7.3f} s   {usage.ru_maxrss / 1e6:.2f} GB", flush=True)
-
-
-def read(scan: Path) -> sitk.Image:
-    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(scan)) if scan.is_dir() else scan)
-
-
-def network(binary: Path, folder: Path, file: str, volume: np.ndarray) -> float:
-    """Both on the same dense tensor, warm. Returns ONNX Runtime's seconds."""
-    session = onnxruntime.InferenceSession(MODELS / file)
-    expected, peer = min(
-        (timed(lambda: session.run(None, {"input": volume[None]})[0]) for _ in range(2)), key=lambda run: run[1]
-    )
+def network(folder: Path, name: str, volume: np.ndarray) -> tuple[float, str]:
+    """Runs all three on the same dense tensor. Returns the faster peer's seconds and name."""
     volume.tofile(folder / "in")
-    reply = probe(binary, "network", MODELS / file, folder / "in", folder / "out", *volume.shape[:0:-1], "--runs", 2)
-    assert np.abs(np.fromfile(folder / "out", np.float32) - expected.ravel()).max() < 1e-3 * np.abs(expected).max()
-    row(f"{file}, dense", min(reply["seconds"].values()), "ONNX Runtime", peer)
-    return peer
+    file = peer.ROOT / f"assets/models/{name}.onnx"
+    own = probe("network", file, folder / "in", folder / "out", *volume.shape[:0:-1], "--runs", RUNS)["seconds"]
+    batch, times = volume.swapaxes(0, 1).copy() if name in PLANAR else volume[None], []
+    for engine, load in peer.ENGINES.items():
+        expected, seconds = timed(partial(load(name), batch))
+        error = np.fromfile(folder / "out", np.float32) - expected.swapaxes(0, 1).ravel()
+        assert np.abs(error).max() < 1e-3 * np.abs(expected).max()
+        times.append((seconds, engine))
+    row(f"{name}, dense", min(own.values()), *min(times)[::-1])
+    return min(times)
 
 
-def cut(preference: np.ndarray, link: np.ndarray, own: np.ndarray) -> tuple[float, int]:
-    """Builds and solves the same graph, checks that the two cuts have one energy, and returns the seconds and bytes."""
-    pairs = [np.minimum(link, np.roll(link, -1, axis)) for axis in range(3)]
+def energy(bone: np.ndarray, preference: np.ndarray, link: np.ndarray) -> int:
+    parted = [np.delete(weights, -1, a)[np.diff(bone, axis=a)].sum() for a, weights in enumerate(peer.links(link))]
+    return int(sum(parted) - preference[bone].sum())
 
-    def solve() -> tuple[np.ndarray, int]:
-        before = resident_bytes()
-        graph = maxflow.Graph[int](preference.size, 3 * preference.size)
-        nodes = graph.add_grid_nodes(preference.shape)
-        for axis, weights in enumerate(pairs):
-            structure = np.zeros((3, 3, 3))
-            structure[tuple(1 + (a == axis) for a in range(3))] = 1
-            graph.add_grid_edges(nodes, weights, structure, symmetric=True)
-        graph.add_grid_tedges(nodes, preference.clip(min=0), (-preference).clip(min=0))
-        graph.maxflow()
-        return ~graph.get_grid_segments(nodes), resident_bytes() - before
 
-    def energy(bone: np.ndarray) -> int:
-        parted = sum(np.delete(weights, -1, axis)[np.diff(bone, axis=axis)].sum() for axis, weights in enumerate(pairs))
-        return int(parted - preference[bone].sum())
+def stages(scan: Path, folder: Path) -> str:
+    """Returns the name of the faster engine."""
+    replies = [probe("stages", scan, folder) for _ in range(RUNS)]
+    own = {stage: min(reply["seconds"][stage] for reply in replies) for stage in replies[0]["seconds"]}
+    print(replies[0]["engine"], ", ".join(f"{stage} {seconds:.3f} s" for stage, seconds in own.items()), sep="\n")
+    images = {stem: sitk.ReadImage(folder / f"{stem}.nii") for stem in ("input", "preference", "link", "cut")}
+    volume, preference, link, bone = (sitk.GetArrayFromImage(image) for image in images.values())
+    preference, link, bone = preference.astype(np.int32), link.astype(np.int32), bone > 0
 
-    (bone, size), seconds = timed(solve)
-    assert energy(bone) == energy(own), (energy(bone), energy(own))
-    return seconds, size
+    random = np.random.default_rng(0)
+    for name, shape in TENSORS.items():
+        network(folder, name, random.random(shape, np.float32))
+    seconds, engine = network(folder, "lean/network", volume[None])
+    row("segmentation network, as shipped", own["network"], engine, seconds)
+    others, seconds = timed(lambda: peer.cut(preference, link))
+    assert energy(others, preference, link) == energy(bone, preference, link)
+    row("graph cut, built and solved", own["cut"], "PyMaxflow", seconds)
+    row("a stroke, with its mesh", own["stroke"], "PyMaxflow", seconds)
+    print(f"The graph takes {replies[0]['graph_bytes'] / 1e6:.0f} MB.")
+
+    image, seconds = timed(lambda: peer.read(scan))
+    row("reading", own["read"], "SimpleITK", seconds)
+    peers: dict[str, tuple[str, Callable[[], object]]] = {
+        "resample": ("SimpleITK", lambda: sitk.Resample(image, images["input"])),
+        "components": ("SciPy", lambda: ndimage.label(bone)),
+        "distance": ("SimpleITK", lambda: sitk.SignedMaurerDistanceMap(images["cut"])),
+        "opening": ("SciPy", lambda: ndimage.binary_opening(bone, morphology.ball(2))),
+        "surface": ("scikit-image", partial(measure.marching_cubes, preference.clip(-900).astype(np.float32), 0)),
+    }
+    for stage, (library, work) in peers.items():
+        row(stage, own[stage], library, timed(work)[1])
+    return engine
+
+
+def whole(name: str, scan: Path, engine: str, folder: Path) -> tuple[float, float]:
+    seconds, gigabytes = process(sys.executable, peer.__file__, scan, engine)
+    same = process(BINARY, "--device", "cpu", "probe", "peer", scan)
+    plan = process(BINARY, "--device", "cpu", "plan", scan, "-o", folder / "whole", "--force")
+    assert json.loads((folder / "whole/report.json").read_text())["implants"], f"{name} has no defect"
+    row(f"{name}: the peer's stages", same[0], "peer.py", seconds)
+    row(f"{name}: their memory", same[1], "peer.py", gigabytes, "GB")
+    row(f"{name}: all of plan, in {plan[1]:.2f} GB", plan[0], "peer.py", seconds)
+    return plan
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scan", type=Path, help="a NIfTI file, or a folder that holds one DICOM series")
-    parser.add_argument("--binary", type=Path, default=ROOT / "target/release/calvaria")
+    parser.add_argument("series", type=Path, help="a folder with one uncompressed DICOM series of an intact head")
+    parser.add_argument("defect", type=Path, help="a NIfTI CT of a head with a defect")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        whole_process(args.binary, "plan", args.scan, "-o", folder / "whole")
-        reply = probe(args.binary, "stages", args.scan, folder)
-        own = reply["seconds"]
-        print(reply["engine"], ", ".join(f"{stage} {seconds:.3f} s" for stage, seconds in own.items()), sep="\n")
-        images = {stem: sitk.ReadImage(folder / f"{stem}.nii") for stem in ("input", "preference", "link", "cut")}
-        volume, preference, link, bone = (sitk.GetArrayFromImage(image) for image in images.values())
-
-        scan, seconds = timed(lambda: read(args.scan))
-        row("reading", own["read"], "SimpleITK", seconds)
-        row("resampling", own["resample"], "SimpleITK", timed(lambda: sitk.Resample(scan, images["input"]))[1])
-        row(
-            "segmentation network, as shipped",
-            own["network"],
-            "ONNX Runtime",
-            network(args.binary, folder, "lean/network.onnx", volume[None]),
+        series, fine = (
+            scans.with_defect(args.series, folder / "cut"),
+            scans.refined(args.defect, folder / "fine.nii.gz"),
         )
-        random = np.random.default_rng(0)
-        network(args.binary, folder, "vault/coarse.onnx", random.random((3, 72, 96, 72), np.float32))
-        network(args.binary, folder, "vault/fine.onnx", random.random((5, 104, 136, 64), np.float32))
-        seconds, peer_bytes = cut(preference.astype(np.int64), link.astype(np.int64), bone > 0)
-        row("graph cut, built and solved", own["cut"], "PyMaxflow", seconds)
-        row("a stroke, with its mesh", own["stroke"], "PyMaxflow", seconds)
-        print(f"graph: {reply['graph_bytes'] / 1e6:.0f} MB, and PyMaxflow's {peer_bytes / 1e6:.0f} MB")
-        row("components", own["components"], "SciPy", timed(lambda: ndimage.label(bone))[1])
-        row("distance", own["distance"], "SimpleITK", timed(lambda: sitk.SignedMaurerDistanceMap(images["cut"]))[1])
-        row("opening", own["opening"], "SciPy", timed(lambda: ndimage.binary_opening(bone, iterations=2))[1])
-        row(
-            "surface",
-            own["surface"],
-            "scikit-image",
-            timed(lambda: measure.marching_cubes(preference.clip(-900), 0))[1],
+        engine = stages(series, folder)
+        whole("series", series, engine, folder)
+        small, large = whole("defect", args.defect, engine, folder), whole("0.4 mm", fine, engine, folder)
+        voxels = sitk.ReadImage(fine).GetNumberOfPixels() / sitk.ReadImage(args.defect).GetNumberOfPixels()
+        seconds, memory = np.divide(large, small)
+        print(
+            f"At {voxels:.0f} times the voxels, plan takes {seconds:.1f} × the time and {memory:.1f} × the memory."
         )
 
 

@@ -4,12 +4,13 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    // Mesa's drivers look for a Wayland display as they load, and complain on standard error where this is not set.
+    // Mesa's layer that sorts the adapters looks for a Wayland display, and complains on standard error where this is not
+    // set. The adapter is chosen here anyway.
     if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
         #[allow(unsafe_code)]
         // SAFETY: no other thread has been started.
         unsafe {
-            std::env::set_var("XDG_RUNTIME_DIR", "/nonexistent")
+            std::env::set_var("NODEVICE_SELECT", "1")
         };
     }
     calvaria::cli::main()

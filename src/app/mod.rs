@@ -103,9 +103,14 @@ impl App {
         self.message.as_ref()
     }
 
-    /// Whether a job, a dialog or an autosave is under way.
+    /// Whether the user is waiting for a job or a dialog.
+    pub fn is_working(&self) -> bool {
+        self.job.is_some() || self.asking.is_some()
+    }
+
+    /// Whether that, or an autosave, is under way.
     pub fn is_busy(&self) -> bool {
-        self.job.is_some() || self.asking.is_some() || self.autosave.is_writing()
+        self.is_working() || self.autosave.is_writing()
     }
 
     /// What the keyboard, a dropped file and the window's close button ask for.

@@ -38,6 +38,8 @@ pub enum Probe {
     },
     /// Times each stage on a scan, and writes the network's input and maps into a folder for the peers
     Stages { scan: PathBuf, folder: PathBuf },
+    /// Does what the benchmark's peer does: from a scan to the skull's mesh and the missing bone
+    Peer { scan: PathBuf },
     /// The predicted outer contour's 90% band, at LPS points on standard input
     Band { skull: PathBuf },
 }
@@ -85,6 +87,12 @@ impl Context<'_> {
         Ok(json!({"centre": pose.centre(), "error_and_band": points.iter().map(at).collect::<Vec<_>>()}))
     }
 
+    fn peer(&self, path: &std::path::Path) -> Result<Value> {
+        let (_warming, mut case) = (self.tools.warm(), Case::new(self.head(path)?));
+        let triangles = case.update_skull(self.tools, self.progress)?.surface().triangles.len();
+        Ok(json!({"triangles": triangles, "defects": case.update_defects(self.tools, self.progress)?.found.len()}))
+    }
+
     /// The seconds from each of several strokes on the vault to its new mesh.
     fn strokes(&self, case: &mut Case, surface: &Mesh) -> Result<Vec<f64>> {
         let mut skull = case.update_skull(self.tools, self.progress)?.segmentation.skull.clone();
@@ -94,7 +102,7 @@ impl Context<'_> {
             let height = |point: &&Point| point.coords.dot(&outward);
             let at =
                 surface.vertices.iter().max_by(|a, b| height(a).total_cmp(&height(b))).copied().unwrap_or_default();
-            let path = [-8.0, 8.0].map(|mm| at - outward + outward.cross(&Vector::z()).normalize() * mm).into();
+            let path = [-14.0, 14.0].map(|mm| at - outward + (outward.cross(&Vector::z()) + outward * 0.3) * mm).into();
             let label = Some([Label::NotBone, Label::Bone][turn % 2]);
             case.edit(|plan| {
                 plan.corrections.scribbles.push(Arc::new(Scribble::Stroke { path, radius_mm: 2.0, label }))
@@ -158,6 +166,7 @@ impl Probe {
     pub fn run(&self, context: &Context) -> Result<String> {
         let answer = match self {
             Self::Measure { skull } => context.measure(skull)?,
+            Self::Peer { scan } => context.peer(scan)?,
             Self::Band { skull } => context.band(skull)?,
             Self::Stages { scan, folder } => context.stages(scan, folder)?,
             Self::Network { file, input, output, size, runs, kernel } => {

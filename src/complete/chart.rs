@@ -86,7 +86,7 @@ pub struct Vault {
 }
 
 impl Vault {
-    /// Measures the wall along each ray, near the radius `expected`.
+    /// Measures the wall along each ray, near the radius `expected`, unless that is NaN.
     pub fn measure(
         solid: impl Fn(Point) -> f32 + Sync,
         view: &Grid,
@@ -97,7 +97,7 @@ impl Vault {
         let walls = Volume::from_voxels(expected.grid, |pixel| {
             let (at, radius) = (expected.grid.position(pixel), expected[pixel]);
             let (centre, ray) = (lps_from_atlas * Point::origin(), lps_from_atlas * direction(at));
-            let wall = (at.coords.norm() <= EDGE_RADIANS)
+            let wall = (at.coords.norm() <= EDGE_RADIANS && !radius.is_nan())
                 .then(|| wall(|mm| solid(centre + ray * mm), radius - 32.0, radius + 18.0));
             // A wall that the scan's edge cuts short is no measurement.
             wall.flatten().filter(|wall| beyond_view(centre + ray * wall[1]) < -0.5).unwrap_or([f32::NAN; 2])

@@ -5,31 +5,98 @@
 
 use std::collections::HashMap;
 
+use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::Solve;
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Mat, Par, Side};
+use faer::{Accum, Mat, Par, Side};
+use glam::Vec4;
 use rayon::prelude::*;
 
 use super::chart::{self, Chart};
 use crate::nn::Array;
-use crate::volume::{Bits, Vector, Volume};
+use crate::volume::{Bits, Grid, Vector, Volume, simd};
 
 /// Rays about 8.5 mm apart, and 3.7 mm apart near a hole and its mirror image.
 const SPARSE_RAYS: usize = 1100;
 const DENSE_RAYS: usize = 6000;
 const PREDICTED_SIZE: usize = 96;
 
-struct Term {
-    charts: Vec<Chart>,
-    /// The direct and the mirrored kernel, at even chords from zero to the sphere's diameter.
-    tables: [Vec<f32>; 2],
+/// Up to four terms, whose kernels are looked up together.
+struct Terms {
+    charts: Vec<Vec<Chart>>,
+    /// The direct and the mirrored kernels, at even chords from zero to the sphere's diameter.
+    tables: [Vec<Vec4>; 2],
+}
+
+impl Terms {
+    /// The sum of each term's two kernels, given the chords as fractions of the diameter.
+    #[inline(always)]
+    fn kernels(&self, chords: [f32; 2]) -> Vec4 {
+        let look_up = |table: &[Vec4], chord: f32| {
+            let at = chord * (table.len() as i32 - 1) as f32;
+            let below = (at as i32).min(table.len() as i32 - 2);
+            let pair = &table[below as usize..][..2];
+            pair[0] + (pair[1] - pair[0]) * (at - below as f32)
+        };
+        look_up(&self.tables[0], chords[0]) + look_up(&self.tables[1], chords[1])
+    }
+
+    /// Each term's `φ`, a row for each ray.
+    fn features(&self, rays: &[Vector]) -> Vec<Mat<f32>> {
+        let of_term = |charts: &Vec<Chart>| {
+            let pixels: Vec<_> = rays.iter().map(|&ray| chart::pixel(ray, charts[0].grid.size[0])).collect();
+            Mat::from_fn(rays.len(), charts.len(), |ray, index| charts[index].interpolate(pixels[ray]))
+        };
+        self.charts.par_iter().map(of_term).collect()
+    }
+
+    /// With `lower`, only the lower triangle is computed.
+    fn add_to(&self, covariance: &mut Mat<f32>, rows: &[Vector], columns: &[Vector], lower: bool) {
+        let (left, right) = rayon::join(|| self.features(rows), || self.features(columns));
+        let [xs, ys, zs] = [0, 1, 2].map(|a| rows.iter().map(|ray| ray[a]).collect::<Vec<f32>>());
+        covariance.par_col_chunks_mut(32).enumerate().for_each(|(chunk, mut block)| {
+            let first = if lower { 32 * chunk } else { 0 };
+            let mut products = [(); 4].map(|()| Mat::zeros(rows.len() - first, block.ncols()));
+            for ((products, left), right) in products.iter_mut().zip(&left).zip(&right) {
+                let right = right.subrows(32 * chunk, block.ncols()).transpose();
+                matmul(products, Accum::Replace, left.get(first.., ..), right, 1.0, Par::Seq);
+            }
+            let mut lengths = vec![[0.0; 2]; rows.len() - first];
+            for (column, &ray) in columns[32 * chunk..][..block.ncols()].iter().enumerate() {
+                let [a, b, c, d] = products.each_ref().map(|products| products.col_as_slice(column));
+                let sums = block.as_mut().col_mut(column).try_as_col_major_mut().expect("a matrix lies by columns");
+                let sums = &mut sums.as_slice_mut()[first..];
+                simd(
+                    #[inline(always)]
+                    || {
+                        let others = xs[first..].iter().zip(&ys[first..]).zip(&zs[first..]);
+                        for (lengths, ((&x, &y), &z)) in lengths.iter_mut().zip(others) {
+                            *lengths = chords([x, y, z], ray);
+                        }
+                        for (i, (sum, &lengths)) in sums.iter_mut().zip(&lengths).enumerate() {
+                            *sum += self.kernels(lengths).dot(Vec4::new(a[i], b[i], c[i], d[i]));
+                        }
+                    },
+                );
+            }
+        });
+    }
+
+    fn variances(&self, rays: &[Vector]) -> Vec<f32> {
+        let features = self.features(rays);
+        let variance = |(index, &ray): (usize, &Vector)| {
+            let kernels = self.kernels(chords(ray.into(), ray)).to_array();
+            features.iter().zip(kernels).map(|(phi, kernel)| phi.row(index).squared_norm_l2() * kernel).sum()
+        };
+        rays.iter().enumerate().map(variance).collect()
+    }
 }
 
 pub struct Process {
     pub mean: Chart,
     /// The variance of what is too fine to predict.
     pub noise: Chart,
-    terms: Vec<Term>,
+    terms: Vec<Terms>,
 }
 
 /// The square images in an array's last two dimensions.
@@ -72,63 +139,25 @@ impl Process {
         let array = |name: &str| arrays.get(&format!("{quantity}.{name}"));
         let term = |index: usize| {
             let tables = array(&format!("tables{index}")).filter(|tables| matches!(tables.dims[..], [2, (2..)]))?;
-            let (direct, mirrored) = tables.values.split_at(tables.dims[1]);
-            Some(Term { charts: charts(array(&format!("charts{index}"))?)?, tables: [direct.into(), mirrored.into()] })
+            Some((charts(array(&format!("charts{index}"))?)?, &tables.values))
         };
-        let terms: Vec<Term> = (0..).map_while(term).collect();
+        let terms: Vec<(Vec<Chart>, &Vec<f32>)> = (0..).map_while(term).collect();
+        let together = |four: &[(Vec<Chart>, &Vec<f32>)]| {
+            let entry = |i: usize| Vec4::from_array(std::array::from_fn(|t| four.get(t).map_or(0.0, |term| term.1[i])));
+            let tables =
+                [0, 1].map(|table| (table * four[0].1.len() / 2..).take(four[0].1.len() / 2).map(entry).collect());
+            Terms { charts: four.iter().map(|term| term.0.clone()).collect(), tables }
+        };
+        let terms: Vec<Terms> =
+            terms.chunk_by(|a, b| a.1.len() == b.1.len()).flat_map(|alike| alike.chunks(4)).map(together).collect();
         let mean =
             charts(array("mean")?)?.pop().filter(|mean| mean.grid.size[0] == chart::SIZE && !terms.is_empty())?;
         Some(Self { mean, noise: charts(array("noise")?)?.pop()?, terms })
     }
 
-    /// Each term's `φ`, a row for each ray.
-    fn features(&self, rays: &[Vector]) -> Vec<Mat<f32>> {
-        let of_term = |term: &Term| {
-            let pixels: Vec<_> = rays.iter().map(|&ray| chart::pixel(ray, term.charts[0].grid.size[0])).collect();
-            Mat::from_fn(rays.len(), term.charts.len(), |ray, index| term.charts[index].interpolate(pixels[ray]))
-        };
-        self.terms.iter().map(of_term).collect()
-    }
-
-    /// The sum of a term's kernels, given the chords as fractions of the diameter.
-    #[inline]
-    fn kernel(term: &Term, chords: [f32; 2]) -> f32 {
-        let look_up = |table: &[f32], chord: f32| {
-            let at = chord * (table.len() - 1) as f32;
-            let below = (at as i32 as usize).min(table.len() - 2);
-            table[below] + (table[below + 1] - table[below]) * (at - below as f32)
-        };
-        look_up(&term.tables[0], chords[0]) + look_up(&term.tables[1], chords[1])
-    }
-
-    /// With `lower`, only the lower triangle is computed.
     fn covariance(&self, rows: &[Vector], columns: &[Vector], lower: bool) -> Mat<f32> {
-        let (row_features, column_features) = (self.features(rows), self.features(columns));
         let mut covariance = Mat::zeros(rows.len(), columns.len());
-        covariance.par_col_chunks_mut(32).enumerate().for_each(|(chunk, mut block)| {
-            let first = if lower { 32 * chunk } else { 0 };
-            let chords: Vec<[f32; 2]> = columns[32 * chunk..][..block.ncols()]
-                .iter()
-                .flat_map(|&b| rows[first..].iter().map(move |&a| chords(a, b)))
-                .collect();
-            for ((term, left), right) in self.terms.iter().zip(&row_features).zip(&column_features) {
-                let mut products = Mat::zeros(rows.len() - first, block.ncols());
-                faer::linalg::matmul::matmul(
-                    &mut products,
-                    faer::Accum::Replace,
-                    left.get(first.., ..),
-                    right.subrows(32 * chunk, block.ncols()).transpose(),
-                    1.0,
-                    Par::Seq,
-                );
-                for (column, chords) in chords.chunks(rows.len() - first).enumerate() {
-                    let sums = block.as_mut().col_mut(column).iter_mut().skip(first);
-                    sums.zip(products.col_as_slice(column))
-                        .zip(chords)
-                        .for_each(|((sum, product), &chords)| *sum += product * Self::kernel(term, chords));
-                }
-            }
-        });
+        self.terms.iter().for_each(|terms| terms.add_to(&mut covariance, rows, columns, lower));
         covariance
     }
 
@@ -158,17 +187,11 @@ impl Process {
         let mut explained = Mat::from_fn(across.nrows(), chosen.len(), |row, column| across[(row, chosen[column])]);
         solve_lower_triangular_in_place(factor, explained.as_mut(), faer::get_global_parallelism());
         let directions: Vec<Vector> = chosen.iter().map(|&i| rays.predicted[i].1).collect();
-        let features = self.features(&directions);
-        let half =
-            crate::volume::Grid { size: [PREDICTED_SIZE / 2, PREDICTED_SIZE / 2, 1], steps: grid.steps * 2.0, ..grid };
+        let priors: Vec<_> = self.terms.iter().map(|terms| terms.variances(&directions)).collect();
+        let half = Grid { size: [PREDICTED_SIZE / 2, PREDICTED_SIZE / 2, 1], steps: grid.steps * 2.0, ..grid };
         let mut spread = Volume::filled(half, 0.0);
         for (column, &ray) in directions.iter().enumerate() {
-            let prior: f32 = self
-                .terms
-                .iter()
-                .zip(&features)
-                .map(|(term, phi)| phi.row(column).squared_norm_l2() * Self::kernel(term, chords(ray, ray)))
-                .sum();
+            let prior: f32 = priors.iter().map(|variances| variances[column]).sum();
             let variance = prior - explained.col(column).squared_norm_l2() + chart::value(&self.noise, ray);
             spread[grid.voxel(rays.predicted[chosen[column]].0).map(|n| n / 2)] = variance.max(0.0).sqrt();
         }
@@ -176,8 +199,9 @@ impl Process {
     }
 }
 
-/// From `a` to `b` and to its mirror image, as fractions of the sphere's diameter.
-#[inline]
-fn chords(a: Vector, b: Vector) -> [f32; 2] {
-    [(a - b).norm() / 2.0, (a - chart::mirrored(b)).norm() / 2.0]
+/// From a direction to `b` and to its mirror image, as fractions of the sphere's diameter.
+#[inline(always)]
+fn chords([x, y, z]: [f32; 3], b: Vector) -> [f32; 2] {
+    let in_midplane = (y - b.y).powi(2) + (z - b.z).powi(2);
+    [((x - b.x).powi(2) + in_midplane).sqrt() / 2.0, ((x + b.x).powi(2) + in_midplane).sqrt() / 2.0]
 }

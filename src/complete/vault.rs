@@ -12,7 +12,7 @@ use super::{Bone, CompletionError, Method, Pose};
 use crate::nn::{Array, Engine, Model, ModelError, Network, Request};
 use crate::progress::Progress;
 use crate::segment::Skull;
-use crate::volume::{Bits, Field, Grid, Point, Vector, Volume, pieces};
+use crate::volume::{Bits, Field, Grid, Point, Region, Vector, Volume, pieces};
 
 const COARSE_MM: f32 = 2.5;
 /// The height of the coarse grid's middle over the atlas frame's origin.
@@ -102,10 +102,12 @@ impl VaultMethod {
     }
 
     /// One where a ray passes through a hole, or so near one that the bone may be tapered or cut at a slant.
-    fn untrusted_rays(&self, holes: &Volume<f32>) -> Chart {
-        let missing = holes.sampler(0.0);
+    fn untrusted_rays(&self, holes: &Volume<f32>, bounds: Region) -> Chart {
+        let near = holes.crop(holes.grid.grown(bounds, 1));
+        let missing = near.sampler(0.0);
         let pierces = |ray: Vector| {
-            (-24..14).any(|step| missing((ray * (chart::value(&self.radii, ray) + step as f32 * 1.25)).into()) > 0.3)
+            let radius = chart::value(&self.radii, ray);
+            (-24..14).any(|step| missing((ray * (radius + step as f32 * 1.25)).into()) > 0.3)
         };
         // This widens the hole by about 3 mm.
         chart::blurred(chart::from_fn(|ray| f32::from(pierces(ray))), 1.3).map(|share| f32::from(share > 0.13))
@@ -151,7 +153,7 @@ impl Method for VaultMethod {
         let holes = self.holes(skull, pose, engine, progress)?;
         let Some(bounds) = holes.bounds(|share| share > 0.3) else { return Ok(None) };
         progress.report("Continuing the vault", 0.0)?;
-        let (bone, hole) = (skull.field.sampler(Field::OUTSIDE_MM), self.untrusted_rays(&holes));
+        let (bone, hole) = (skull.field.sampler(Field::OUTSIDE_MM), self.untrusted_rays(&holes, bounds));
         let measured = Vault::measure(bone, &skull.view, &pose.lps_from_atlas, &self.radii);
         let (proposal, spread) = self.propose(&measured, &hole, true)?;
 
@@ -186,8 +188,9 @@ impl Method for VaultMethod {
         // The fine network is at its best beside the bone. With the rim that it restores, the surface model has a smaller hole to span.
         let [whole, _] = correct(&proposal)?;
         let restored = whole.sampler(Field::OUTSIDE_MM);
+        let in_hole = self.radii.zip(&hole, |radius, hole| if hole > 0.0 { radius } else { f32::NAN });
         let with_rim =
-            Vault::measure(|point| bone(point).min(restored(point)), &skull.view, &pose.lps_from_atlas, &self.radii);
+            Vault::measure(|point| bone(point).min(restored(point)), &skull.view, &pose.lps_from_atlas, &in_hole);
         let open = Volume::from_voxels(hole.grid, |ray| {
             let has_wall = (measured.outer[ray] - with_rim.outer[ray]).abs() < with_rim.thickness[ray];
             if has_wall { 0.0 } else { hole[ray] }

@@ -73,6 +73,7 @@ pub struct Implant {
     pub faults: Vec<Fault>,
 }
 
+const STAGE: &str = "Designing the implant";
 /// A margin from the bone in every direction, for what interpolation and simplification can add to a part. The first
 /// nearly always serves. On a thin, rough bevel the checks can find that it did not, and the next is tried.
 const SAFETY_MM: [f32; 3] = [0.08, 0.16, 0.26];
@@ -84,49 +85,54 @@ pub fn design(
     edits: &[Edit],
     progress: &Progress,
 ) -> Result<Implant, DesignError> {
-    let mut implant = attempt(host, site, settings, edits, SAFETY_MM[0], progress)?;
-    for safety_mm in &SAFETY_MM[1..] {
+    settings.validate()?;
+    edits.iter().try_for_each(Edit::validate)?;
+    progress.report(STAGE, 0.0)?;
+    let blank = outline::Blank::new(site, settings, edits);
+    let chosen = edits
+        .iter()
+        .rev()
+        .find_map(|edit| if let Edit::Direction { removal, .. } = edit { Some(removal.normalize()) } else { None });
+    let removal = chosen.unwrap_or_else(|| insertion::best_direction(site, &blank, &host.skull.field));
+    let brief = Brief { host, site, settings, edits, blank: &blank, removal };
+    let mut implant = attempt(brief, SAFETY_MM[0], progress)?;
+    for &safety_mm in &SAFETY_MM[1..] {
         if implant.faults.iter().any(|fault| matches!(fault, Fault::Overlap(_) | Fault::Blocked | Fault::Invalid(_))) {
-            implant = attempt(host, site, settings, edits, *safety_mm, progress)?;
+            implant = attempt(brief, safety_mm, progress)?;
         }
     }
     Ok(implant)
 }
 
-fn attempt(
-    host: Host,
-    site: &Site,
-    settings: &Settings,
-    edits: &[Edit],
-    safety_mm: f32,
-    progress: &Progress,
-) -> Result<Implant, DesignError> {
-    const STAGE: &str = "Designing the implant";
-    settings.validate()?;
-    edits.iter().try_for_each(Edit::validate)?;
-    progress.report(STAGE, 0.0)?;
-    let (skull, blank, tabs) =
-        (&host.skull.field, outline::Blank::new(site, settings, edits), fixation::tabs(site, edits));
-    let chosen = edits
-        .iter()
-        .rev()
-        .find_map(|edit| if let Edit::Direction { removal, .. } = edit { Some(removal.normalize()) } else { None });
-    let removal = chosen.unwrap_or_else(|| insertion::best_direction(site, &blank, skull));
+/// What every attempt at a part starts from.
+#[derive(Clone, Copy)]
+struct Brief<'a> {
+    host: Host<'a>,
+    site: &'a Site,
+    settings: &'a Settings,
+    edits: &'a [Edit],
+    blank: &'a outline::Blank,
+    removal: Vector,
+}
+
+fn attempt(brief: Brief, safety_mm: f32, progress: &Progress) -> Result<Implant, DesignError> {
+    let Brief { host, site, settings, edits, blank, removal } = brief;
+    let (skull, tabs) = (&host.skull.field, fixation::tabs(site, edits));
     progress.report(STAGE, 0.15)?;
     let shape =
-        solid::shape(site, &blank, settings, &tabs, skull, removal, safety_mm).ok_or(DesignError::NothingLeft)?;
+        solid::shape(site, blank, settings, &tabs, skull, removal, safety_mm).ok_or(DesignError::NothingLeft)?;
 
     progress.report(STAGE, 0.45)?;
     let air = host.hu.map(|hu| air::enclosed(hu, skull, site, &shape)).unwrap_or_default();
     let strokes = if settings.engrave {
-        engraving::strokes(site, &blank, host.case_code).ok_or(DesignError::NoRoomToEngrave)?
+        engraving::strokes(site, blank, host.case_code).ok_or(DesignError::NoRoomToEngrave)?
     } else {
         Vec::new()
     };
     let keep_clear: Vec<Point> = air.iter().chain(strokes.as_flattened()).copied().collect();
-    let holes = fixation::Ground { site, blank: &blank, skull, keep_clear: &keep_clear }.holes(settings, edits, &tabs);
+    let holes = fixation::Ground { site, blank, skull, keep_clear: &keep_clear }.holes(settings, edits, &tabs);
     let mut part = shape.clone();
-    solid::drill(&mut part, site, &blank, &holes, settings.hole_diameter_mm, &strokes);
+    solid::drill(&mut part, site, blank, &holes, settings.hole_diameter_mm, &strokes);
     solid::fill_voids(&mut part);
     progress.report(STAGE, 0.55)?;
     let mesh = Some(mesh::extract(&part))
@@ -138,7 +144,7 @@ fn attempt(
     let bone = checks::bone_around(host.surface, &part.grid);
     let (own, bone) = rayon::join(|| mesh::Tree::new(&mesh), || mesh::Tree::new(&bone));
     let inspection =
-        checks::Inspection { part: &own, bone: &bone, skull, site, blank: &blank, removal, holes: &holes, settings };
+        checks::Inspection { part: &own, bone: &bone, skull, site, blank, removal, holes: &holes, settings };
     let rim = rim::survey(&inspection, &shape);
     let (measures, maps, faults) = inspection.run(&rim);
     let air_cells = air::cells(&air, &own, site, host.hu.map_or(0.0, |hu| hu.grid.voxel_mm3()));

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::ScanError;
-use crate::volume::{Grid, Value, Volume};
+use crate::volume::{Grid, Value, Volume, simd};
 
 pub const MAX_VOXELS: u64 = 1024 * 1024 * 2048;
 pub const MAX_SIDE: u64 = 16384;
@@ -166,7 +166,7 @@ impl Layout {
                 bytes.chunks_mut(self.number.bytes()).for_each(<[u8]>::reverse);
             }
             values.clear();
-            pulp::Arch::new().dispatch(
+            simd(
                 #[inline(always)]
                 || {
                     self.number.decode(bytes, &mut values);

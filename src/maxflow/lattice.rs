@@ -15,16 +15,22 @@ pub struct Lattice {
 
 impl Lattice {
     pub fn new(chosen: &Volume<u8>) -> Self {
-        let (mut numbers, mut places) = (Volume::filled(chosen.grid, 0), vec![[0; 3]]);
-        for place in chosen.grid.all().voxels().filter(|&place| chosen[place] != 0) {
-            numbers[place] = places.len() as u32;
-            places.push(place);
+        let mut lattice =
+            Self { numbers: Volume::filled(chosen.grid, 0), corners: vec![[0; 3]], neighbours: vec![[0; 6]] };
+        chosen.grid.all().voxels().filter(|&place| chosen[place] != 0).for_each(|place| lattice.add(place));
+        lattice
+    }
+
+    /// Gives a block the next nodes.
+    pub fn add(&mut self, place: Voxel) {
+        let (number, grid) = (self.corners.len() as u32, self.numbers.grid);
+        let around = std::array::from_fn(|side| grid.neighbour(place, side).map_or(0, |other| self.numbers[other]));
+        for (side, &other) in around.iter().enumerate().filter(|(_, other)| **other != 0) {
+            self.neighbours[other as usize][side ^ 1] = number;
         }
-        let around = |&place: &Voxel| {
-            std::array::from_fn(|side| chosen.grid.neighbour(place, side).map_or(0, |other| numbers[other]))
-        };
-        let neighbours = places.iter().map(around).collect();
-        Self { corners: places.iter().map(|place| place.map(|i| i * BLOCK)).collect(), neighbours, numbers }
+        self.numbers[place] = number;
+        self.corners.push(place.map(|i| i * BLOCK));
+        self.neighbours.push(around);
     }
 
     pub fn node_count(&self) -> u32 {

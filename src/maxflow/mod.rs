@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 
 use rayon::prelude::*;
 
-use crate::volume::{Bits, Volume, Voxel};
+use crate::volume::{Bits, Grid, Volume, Voxel};
 pub use lattice::BLOCK;
 use lattice::{Lattice, NODES_A_BLOCK};
 use search::{Node, Tree};
@@ -41,32 +41,35 @@ pub struct Graph {
     stirred: Vec<bool>,
 }
 
+/// A node before any flow. Those of a block that lie beyond the grid have no capacity.
+fn fresh(lattice: &Lattice, grid: &Grid, energy: &impl Energy, index: u32) -> Node {
+    let mut node = Node::default();
+    let Some(voxel) = lattice.voxel(index).filter(|voxel| (0..3).all(|a| voxel[a] < grid.size[a])) else {
+        return node;
+    };
+    node.excess = energy.preference(voxel);
+    for side in 0..6 {
+        let Some(other) = grid.neighbour(voxel, side) else { continue };
+        // A link to a voxel that is always out is one more cost of taking this one in.
+        match lattice.neighbour(index, side) as usize {
+            ..NODES_A_BLOCK => node.excess -= i32::from(energy.link(voxel, other)),
+            _ => node.residual[side] = energy.link(voxel, other),
+        }
+    }
+    node.plant();
+    node
+}
+
 impl Graph {
     /// A graph over a grid of `size` voxels, with nodes only where `blocks` is not zero. Every other voxel is out.
     pub fn new(size: [usize; 3], blocks: &Volume<u8>, energy: &impl Energy) -> Self {
-        let lattice = Lattice::new(blocks);
-        let grid = crate::volume::Grid::centred(size, 1.0);
-        let node = |index: u32| {
-            let mut node = Node::default();
-            let Some(voxel) = lattice.voxel(index).filter(|voxel| (0..3).all(|a| voxel[a] < size[a])) else {
-                return node;
-            };
-            node.excess = energy.preference(voxel);
-            for side in 0..6 {
-                let Some(other) = grid.neighbour(voxel, side) else { continue };
-                // A link to a voxel that is always out is one more cost of taking this one in.
-                match lattice.neighbour(index, side) as usize {
-                    ..NODES_A_BLOCK => node.excess -= i32::from(energy.link(voxel, other)),
-                    _ => node.residual[side] = energy.link(voxel, other),
-                }
-            }
-            node.plant();
-            node
-        };
-        let nodes: Vec<Node> = (0..lattice.node_count()).into_par_iter().map(node).collect();
+        let (lattice, grid) = (Lattice::new(blocks), Grid::centred(size, 1.0));
+        // The room for more blocks takes no memory until it is used.
+        let mut nodes = Vec::with_capacity(lattice.node_count() as usize * 9 / 8);
+        nodes.par_extend((0..lattice.node_count()).into_par_iter().map(|index| fresh(&lattice, &grid, energy, index)));
         // A path can only start where two different trees, or a tree and a free node, meet.
         let borders = |&index: &u32| {
-            let node = &nodes[index as usize];
+            let node: &Node = &nodes[index as usize];
             node.tree != Tree::Free
                 && (0..6).any(|side| {
                     node.residual[side] > 0 && nodes[lattice.neighbour(index, side) as usize].tree != node.tree
@@ -80,8 +83,29 @@ impl Graph {
         graph
     }
 
-    pub fn holds(&self, voxel: Voxel) -> bool {
-        self.lattice.node(voxel).is_some()
+    /// Gives a voxel's block its nodes, if it has none, and keeps the flow. `energy` has the graph's links.
+    pub fn hold(&mut self, voxel: Voxel, energy: &impl Energy) {
+        if self.lattice.node(voxel).is_some() {
+            return;
+        }
+        let (first, grid) = (self.lattice.node_count(), Grid::centred(self.cut.size, 1.0));
+        self.lattice.add(voxel.map(|i| i / BLOCK));
+        let added = first..self.lattice.node_count();
+        self.nodes.extend(added.clone().map(|index| fresh(&self.lattice, &grid, energy, index)));
+        self.stirred.push(true);
+        for index in added {
+            self.activate(index);
+            for side in 0..6 {
+                let (other, link) = (self.lattice.neighbour(index, side), self.nodes[index as usize].residual[side]);
+                // An older neighbour has so far paid for this link as for one to a voxel that is always out.
+                if other < first && link > 0 {
+                    self.nodes[other as usize].residual[side ^ 1] = link;
+                    self.nodes[other as usize].excess += i32::from(link);
+                    self.replant(other);
+                    self.activate(other);
+                }
+            }
+        }
     }
 
     /// Adds to the preference of a voxel that the graph holds.

@@ -43,8 +43,10 @@ pub fn area_normal([a, b, c]: [Point; 3]) -> Vector {
 }
 
 impl Mesh {
+    #[inline]
     pub fn corners(&self, triangle: usize) -> [Point; 3] {
-        self.triangles[triangle].map(|vertex| self.vertices[vertex as usize])
+        let [a, b, c] = self.triangles[triangle];
+        [self.vertices[a as usize], self.vertices[b as usize], self.vertices[c as usize]]
     }
 
     pub fn faces(&self) -> impl ExactSizeIterator<Item = [Point; 3]> {

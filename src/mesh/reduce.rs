@@ -13,9 +13,8 @@ impl Mesh {
         let tree = Tree::new(simple);
         let middle = |[a, b, c]: [Point; 3]| Point::from((a.coords + b.coords + c.coords) / 3.0);
         let mut faults: Vec<Point> =
-            self.vertices.par_iter().copied().filter(|&vertex| tree.closest(vertex, tolerance_mm).is_none()).collect();
-        let strays =
-            |&face: &[Point; 3]| own.closest(middle(face), tolerance_mm).is_none() || area_normal(face).norm() < 1e-7;
+            self.vertices.par_iter().copied().filter(|&vertex| !tree.is_near(vertex, tolerance_mm)).collect();
+        let strays = |&face: &[Point; 3]| !own.is_near(middle(face), tolerance_mm) || area_normal(face).norm() < 1e-7;
         faults.par_extend(
             (0..simple.triangles.len()).into_par_iter().map(|index| simple.corners(index)).filter(strays).map(middle),
         );
@@ -26,11 +25,12 @@ impl Mesh {
 
     /// As few triangles as will stay valid and within `tolerance_mm` of this valid mesh. At worst, the mesh itself.
     pub fn reduced(&self, tolerance_mm: f32) -> Self {
-        let (own, mut locked) = (Tree::new(self), vec![false; self.vertices.len()]);
+        let mut locked = vec![false; self.vertices.len()];
+        let simplify = |locked: &[bool]| self.subset(self.simplified(0.3 * tolerance_mm, locked));
+        let (own, mut simple) = rayon::join(|| Tree::new(self), || simplify(&locked));
         let cells = Grid::around(self.vertices.iter().copied(), nalgebra::Matrix3::identity(), 1.0, 2.0);
         let cell_from_lps = cells.voxel_from_lps();
         for attempt in 0..ATTEMPTS {
-            let simple = self.subset(self.simplified(0.3 * tolerance_mm, &locked));
             let faults = self.faults(&own, &simple, tolerance_mm);
             if faults.is_empty() {
                 return simple;
@@ -42,6 +42,7 @@ impl Mesh {
             locked.iter_mut().zip(&self.vertices).for_each(|(locked, vertex)| {
                 *locked |= cells.nearest(cell_from_lps * vertex).is_some_and(|cell| near[cell] == 1)
             });
+            simple = simplify(&locked);
         }
         self.clone()
     }

@@ -1,5 +1,7 @@
 //! A bounding-box hierarchy over a mesh's triangles, for rays, distances and overlaps.
 
+use glam::Vec3A;
+
 use super::{Mesh, area_normal};
 use crate::volume::{Point, Vector};
 
@@ -7,17 +9,28 @@ const LEAF_TRIANGLES: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 struct Bounds {
-    low: Point,
-    high: Point,
+    low: Vec3A,
+    high: Vec3A,
+}
+
+#[inline(always)]
+fn vec3(point: Point) -> Vec3A {
+    Vec3A::new(point.x, point.y, point.z)
 }
 
 impl Bounds {
     fn of([a, b, c]: [Point; 3]) -> Self {
-        Self { low: a.inf(&b).inf(&c), high: a.sup(&b).sup(&c) }
+        let (a, b, c) = (vec3(a), vec3(b), vec3(c));
+        Self { low: a.min(b).min(c), high: a.max(b).max(c) }
+    }
+
+    #[inline(always)]
+    fn distance(self, point: Point) -> f32 {
+        (vec3(point).max(self.low).min(self.high) - vec3(point)).length()
     }
 
     fn union(self, other: Self) -> Self {
-        Self { low: self.low.inf(&other.low), high: self.high.sup(&other.high) }
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 }
 
@@ -116,7 +129,7 @@ impl<'a> Tree<'a> {
         }
         let (first, second) = order.split_at(order.len() / 2);
         let mut halves =
-            [(2 * node, first), (2 * node + 1, second)].map(|(node, order)| (cost(self.nodes[node]), node, order));
+            [(cost(self.nodes[2 * node]), 2 * node, first), (cost(self.nodes[2 * node + 1]), 2 * node + 1, second)];
         if halves[1].0 < halves[0].0 {
             halves.swap(0, 1);
         }
@@ -142,19 +155,30 @@ impl<'a> Tree<'a> {
         best
     }
 
+    /// Whether any of the surface is within `mm` of a point. It stops at the first that is.
+    pub fn is_near(&self, point: Point, mm: f32) -> bool {
+        let mut limit = mm;
+        self.search(1, &self.order, &mut limit, &|bounds| bounds.distance(point), &mut |triangle, limit| {
+            if *limit > 0.0 && (closest_on(self.mesh.corners(triangle), point) - point).norm() < mm {
+                *limit = -1.0;
+            }
+        });
+        limit < 0.0
+    }
+
     /// The point of the surface that is nearest to `point`, if it is within `within_mm`.
     pub fn closest(&self, point: Point, within_mm: f32) -> Option<Hit> {
-        let cost = |bounds: Bounds| (point.sup(&bounds.low).inf(&bounds.high) - point).norm();
+        let cost = |bounds: Bounds| bounds.distance(point);
         self.nearest_hit(within_mm, cost, |face| Some(closest_on(face, point)).map(|on| (on, (on - point).norm())))
     }
 
     /// Where a ray along a unit direction first meets the surface.
     pub fn cast(&self, from: Point, direction: Vector, within_mm: f32) -> Option<Hit> {
-        let inverse = direction.map(|d| 1.0 / if d == 0.0 { 1e-20 } else { d });
+        let inverse = vec3(direction.map(|d| 1.0 / if d == 0.0 { 1e-20 } else { d }).into());
         let cost = |bounds: Bounds| {
-            let (a, b) = ((bounds.low - from).component_mul(&inverse), (bounds.high - from).component_mul(&inverse));
-            let enter = a.inf(&b).max().max(0.0);
-            if enter <= a.sup(&b).min() + 1e-4 { enter } else { f32::INFINITY }
+            let (a, b) = ((bounds.low - vec3(from)) * inverse, (bounds.high - vec3(from)) * inverse);
+            let enter = a.min(b).max_element().max(0.0);
+            if enter <= a.max(b).min_element() + 1e-4 { enter } else { f32::INFINITY }
         };
         self.nearest_hit(within_mm, cost, |face| {
             pierce(face, from, direction).filter(|&mm| mm > 0.0).map(|mm| (from + direction * mm, mm))
@@ -164,7 +188,7 @@ impl<'a> Tree<'a> {
     /// Visits the triangles that could touch `face`.
     pub fn for_nearby(&self, face: [Point; 3], mut visit: impl FnMut(usize)) {
         let own = Bounds::of(face);
-        let gap = |other: Bounds| (other.low - own.high).sup(&(own.low - other.high)).max();
+        let gap = |other: Bounds| (other.low - own.high).max(own.low - other.high).max_element();
         self.search(1, &self.order, &mut 1e-6, &gap, &mut |triangle, _| {
             if gap(Bounds::of(self.mesh.corners(triangle))) <= 0.0 {
                 visit(triangle);

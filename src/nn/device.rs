@@ -26,6 +26,7 @@ pub enum Device {
 struct Adapter {
     client: Client,
     info: wgpu::AdapterInfo,
+    kernels: Vec<Kernel>,
     /// Held while a network runs, so that no other work disturbs a timing.
     tuner: Mutex<Tuner>,
 }
@@ -53,14 +54,26 @@ fn kinds() -> &'static [WgpuDeviceKind] {
     })
 }
 
+/// Without this Vulkan extension, cubecl 0.11 declares shared memory in invalid SPIR-V, which crashes the driver.
+#[allow(unsafe_code)]
+fn shares_memory(adapter: &wgpu::Adapter) -> bool {
+    #[cfg(not(target_vendor = "apple"))]
+    // SAFETY: the adapter's capabilities are only read.
+    if let Some(vulkan) = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() } {
+        return vulkan.physical_device_capabilities().supports_extension(c"VK_KHR_workgroup_memory_explicit_layout");
+    }
+    adapter.get_info().backend != wgpu::Backend::Vulkan
+}
+
 /// Inference has its own device, never the window's, so that frames do not wait on kernels and outlive their failure.
 fn open(kind: &WgpuDeviceKind) -> Result<Adapter, String> {
     let open = || {
         let (device, options) =
             (WgpuDevice::new(kind.clone()), RuntimeOptions::try_default().map_err(|error| error.to_string())?);
         let setup = try_init_setup::<AutoGraphicsApi>(&device, options).map_err(|error| error.to_string())?;
-        let info = setup.adapter.get_info();
-        Ok(Adapter { client: cubecl::Device::Wgpu(device).client(), tuner: Tuner::new(&info).into(), info })
+        let (client, info) = (cubecl::Device::Wgpu(device).client(), setup.adapter.get_info());
+        let kernels = Kernel::offered(&client, shares_memory(&setup.adapter));
+        Ok(Adapter { tuner: Tuner::new(&info, kernels.clone()).into(), client, info, kernels })
     };
     catch_unwind(open).unwrap_or_else(|_| Err("its driver stopped".into()))
 }
@@ -94,7 +107,7 @@ impl Engine {
 
     /// For each kernel that the GPU offers, an engine that uses it wherever it can.
     pub fn by_kernel(&self) -> Vec<(Kernel, Self)> {
-        let kernels = self.gpu.iter().flat_map(|adapter| Kernel::offered(&adapter.client));
+        let kernels = self.gpu.iter().flat_map(|adapter| adapter.kernels.clone());
         kernels
             .map(|kernel| (kernel, Self { gpu: self.gpu, kernel: Some(kernel), gpu_failure: Arc::default() }))
             .collect()

@@ -25,6 +25,9 @@ pub fn picture(meshes: &[(&Mesh, &[Vector], [f32; 3])], camera: &Camera, pixels:
                 continue;
             }
             let (low, high) = (a.min(b).min(c).ceil(), a.max(b).max(c).min(Vec3::splat(side as f32 - 1.0)));
+            if low.x > high.x || low.y > high.y {
+                continue;
+            }
             let shades =
                 Vec3::from_array(triangle.map(|vertex| 0.25 + 0.75 * normals[vertex as usize].dot(&light).max(0.0)));
             for (x, y) in (low.y as usize..(high.y + 1.0) as usize)

@@ -68,7 +68,7 @@ impl Cutter {
         self.graph.as_ref().map_or(0, Graph::bytes)
     }
 
-    /// The minimum cut with these seeds. It starts from the last one, unless a stroke lies beyond the graph.
+    /// The minimum cut with these seeds. It starts from the last one.
     pub fn solve(&mut self, seeds: &Seeds, progress: &Progress) -> Result<Bits, Cancelled> {
         let (costs, grid) = (Costs { maps: &self.maps, lambda: self.lambda }, self.maps.odds.grid);
         let spread = spread::overridden_odds(&self.maps, seeds)
@@ -78,14 +78,14 @@ impl Cutter {
             seeds.0.iter().map(|(&index, &label)| (index, if label == Label::Bone { CERTAIN } else { -CERTAIN }));
         let edited: HashMap<usize, i32> = spread.chain(hard).collect();
 
-        let possible = || edited.iter().filter(|edit| *edit.1 > -CERTAIN).map(|edit| grid.voxel(*edit.0));
-        self.graph.take_if(|graph| !possible().all(|voxel| graph.holds(voxel)));
         let graph = self.graph.get_or_insert_with(|| {
-            self.edited.clear();
-            let mut blocks = Bits::of(&self.maps.odds, |odds| odds != i8::MIN).cells(&grid, [BLOCK; 3], 0);
-            possible().for_each(|voxel| blocks[voxel.map(|i| i / BLOCK)] = 1);
-            Graph::new(grid.size, &blocks, &costs)
+            Graph::new(
+                grid.size,
+                &Bits::of(&self.maps.odds, |odds| odds != i8::MIN).cells(&grid, [BLOCK; 3], 0),
+                &costs,
+            )
         });
+        edited.iter().filter(|edit| *edit.1 > -CERTAIN).for_each(|edit| graph.hold(grid.voxel(*edit.0), &costs));
         for &index in edited.keys().chain(self.edited.keys().filter(|index| !edited.contains_key(index))) {
             let voxel = grid.voxel(index);
             let [now, before] =

@@ -150,7 +150,7 @@ impl Grid {
 
     #[inline]
     pub fn position(&self, voxel: Voxel) -> Point {
-        self.origin + self.steps * Vector::from(voxel.map(|i| i as f32))
+        self.origin + self.steps * Vector::new(voxel[0] as i32 as f32, voxel[1] as i32 as f32, voxel[2] as i32 as f32)
     }
 
     pub fn centre(&self) -> Point {

@@ -1,13 +1,18 @@
 //! Values between voxel centres, and on other grids.
 
+use glam::{Mat4, Vec3, Vec4};
+
 use super::{Grid, Point, Region, Value, Volume, simd};
 
 /// The voxel at or before a fractional index, the one after it, and the second's share. The ends continue outward.
 #[inline(always)]
 fn between(at: f32, size: usize) -> (usize, usize, f32) {
-    let at = at.max(0.0).min((size - 1) as f32);
+    // Signed 32-bit conversions, and comparisons that send NaN to zero, are one instruction each.
+    let last = size as i32 - 1;
+    let at = if at > 0.0 { at } else { 0.0 };
+    let at = if at < last as f32 { at } else { last as f32 };
     let below = at as i32;
-    (below as usize, (below as usize + 1).min(size - 1), at - below as f32)
+    (below as usize, (below + 1).min(last) as usize, at - below as f32)
 }
 
 #[inline(always)]
@@ -17,7 +22,7 @@ fn mix(a: f32, b: f32, share: f32) -> f32 {
 
 #[inline(always)]
 fn within(at: f32, size: usize) -> bool {
-    at >= -0.5 && at <= size as f32 - 0.5
+    (at >= -0.5) & (at <= size as i32 as f32 - 0.5)
 }
 
 /// Whether each axis of a grid, given in another's voxels, strays from that one's by under a thousandth of a voxel.
@@ -36,26 +41,38 @@ impl<T: Value> Volume<T> {
 }
 
 impl<T: Value + Into<f32>> Volume<T> {
+    /// The trilinear value in the cube whose first voxel has index `first`, and whose others lie `steps` on.
+    #[inline(always)]
+    fn in_cube(&self, first: usize, [x, y, z]: [usize; 3], [u, v, w]: [f32; 3]) -> f32 {
+        let cube = &self.values[first..=first + x + y + z];
+        let lows = Vec4::new(cube[0].into(), cube[y].into(), cube[z].into(), cube[y + z].into());
+        let highs = Vec4::new(cube[x].into(), cube[x + y].into(), cube[x + z].into(), cube[x + y + z].into());
+        let lines = lows + (highs - lows) * u;
+        mix(mix(lines.x, lines.y, v), mix(lines.z, lines.w, v), w)
+    }
+
     /// The trilinear value at fractional indices. The outermost voxels continue outward.
-    #[inline]
+    #[inline(always)]
     pub fn interpolate(&self, at: Point) -> f32 {
         let [width, height, depth] = self.grid.size;
         let ((x0, x1, u), (y0, y1, v), (z0, z1, w)) =
             (between(at.x, width), between(at.y, height), between(at.z, depth));
-        let line = |row: usize| mix(self.values[row * width + x0].into(), self.values[row * width + x1].into(), u);
-        let plane = |z: usize| mix(line(z * height + y0), line(z * height + y1), v);
-        mix(plane(z0), plane(z1), w)
+        self.in_cube(self.grid.index([x0, y0, z0]), [x1 - x0, (y1 - y0) * width, (z1 - z0) * width * height], [u, v, w])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn interpolate_or(&self, at: Point, outside: f32) -> f32 {
-        if (0..3).all(|a| within(at[a], self.grid.size[a])) { self.interpolate(at) } else { outside }
+        let [width, height, depth] = self.grid.size;
+        if within(at.x, width) & within(at.y, height) & within(at.z, depth) { self.interpolate(at) } else { outside }
     }
 
     /// Trilinear values at LPS points, and `outside` beyond the box that the voxels fill.
     pub fn sampler(&self, outside: f32) -> impl Fn(Point) -> f32 + Sync + Copy {
-        let voxel_from_lps = self.grid.voxel_from_lps();
-        move |point| self.interpolate_or(voxel_from_lps * point, outside)
+        let voxel_from_lps = Mat4::from_cols_slice(self.grid.voxel_from_lps().matrix().as_slice());
+        move |point| {
+            let at = voxel_from_lps.transform_point3(Vec3::new(point.x, point.y, point.z));
+            self.interpolate_or(Point::new(at.x, at.y, at.z), outside)
+        }
     }
 
     /// Between parallel grids, four whole rows are mixed at once, and then read along x. Voxels beyond this volume are

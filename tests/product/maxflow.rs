@@ -108,6 +108,10 @@ fn the_cut_equals_a_plain_solvers_at_first_and_after_every_edit() {
                     grid.voxel(random.usize(..grid.voxel_count())),
                     [CERTAIN, -CERTAIN, 0, random.i32(-30..30)][random.usize(..4)],
                 );
+                if random.u8(..6) == 0 {
+                    energy.blocks[voxel.map(|i| i / BLOCK)] = 1;
+                    graph.hold(voxel, &energy);
+                }
                 graph.prefer(voxel, wanted - std::mem::replace(&mut energy.preferences[voxel], wanted));
             }
         }

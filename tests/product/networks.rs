@@ -57,7 +57,9 @@ fn every_bundled_network_agrees_with_onnx_runtime_on_every_executor() {
             );
             let inputs = waves(network.input_channels(), serde_json::from_value(recording["size"].clone()).unwrap());
             for (kernel, outputs) in on_every_executor(&network, &inputs) {
-                assert_matches(&outputs, recording, if kernel == Some(Kernel::Matrix) { 3e-2 } else { 2e-3 });
+                // 16-bit rounding scales with a network's largest values.
+                let largest = outputs.iter().flat_map(|output| &output.values).fold(0.0, |most, v| v.abs().max(most));
+                assert_matches(&outputs, recording, if kernel == Some(Kernel::Matrix) { 1e-2 * largest } else { 2e-3 });
             }
         }
     }

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::RunError;
 use super::graph::{Activation, Convolution, LANES, Network, Operation, Shape};
 use super::schedule::{Executor, Input};
-use crate::volume::Volume;
+use crate::volume::{Volume, simd};
 use needed::Needed;
 use plane::{BAND, Band, GROUP, Layout, Line, Plane, Source};
 
@@ -185,8 +185,13 @@ impl Executor for Cpu<'_> {
             });
         } else {
             bands.for_each(|band| {
-                simple::compute(&step.operation, &sources, band);
-                simple::activate(step.activation, band);
+                simd(
+                    #[inline(always)]
+                    || {
+                        simple::compute(&step.operation, &sources, band);
+                        simple::activate(step.activation, band);
+                    },
+                );
             });
         }
         Ok(slab)

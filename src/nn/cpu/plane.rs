@@ -121,10 +121,13 @@ impl Band<'_> {
             [(y - self.rows.start) * self.layout.row_lines() + chunk * pitch + border..][..shape.size[0]]
     }
 
+    #[inline(always)]
     pub fn for_rows(&mut self, mut fill: impl FnMut(&mut [Line], usize, usize, usize)) {
         for z in self.planes.clone() {
             for y in self.rows.clone() {
-                (0..self.layout.chunks).for_each(|chunk| fill(self.row(y, z, chunk), y, z, chunk));
+                for chunk in 0..self.layout.chunks {
+                    fill(self.row(y, z, chunk), y, z, chunk);
+                }
             }
         }
     }

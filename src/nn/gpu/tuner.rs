@@ -16,6 +16,7 @@ const TRIAL: Duration = Duration::from_millis(3);
 
 /// A cache that cannot be read or written only costs a new tuning.
 pub struct Tuner {
+    offered: Vec<Kernel>,
     file: Option<PathBuf>,
     /// Names the device, its driver and these kernels. Choices that were made for another are void.
     system: String,
@@ -43,13 +44,14 @@ fn trial(client: &Client, layer: &Layer, kernel: Kernel, operands: &Operands) ->
 }
 
 impl Tuner {
-    pub fn new(adapter: &wgpu::AdapterInfo) -> Self {
+    pub fn new(adapter: &wgpu::AdapterInfo, offered: Vec<Kernel>) -> Self {
         let wgpu::AdapterInfo { name, driver, driver_info, backend, .. } = adapter;
         let system = format!("{name}, {driver} {driver_info}, {backend}, Calvaria {}", env!("CARGO_PKG_VERSION"));
         let file = crate::io::user_folders().map(|folders| folders.cache_dir().join("kernels.json"));
         let kept = file.as_ref().and_then(|file| serde_json::from_slice(&std::fs::read(file).ok()?).ok());
         let kept: Option<(String, _)> = kept;
-        Self { choices: kept.filter(|kept| kept.0 == system).map(|kept| kept.1).unwrap_or_default(), file, system }
+        let choices = kept.filter(|kept| kept.0 == system).map(|kept| kept.1).unwrap_or_default();
+        Self { offered, file, system, choices }
     }
 
     fn save(&self) -> Option<()> {
@@ -61,7 +63,7 @@ impl Tuner {
 
     pub fn fastest(&mut self, client: &Client, layer: &Layer, operands: &Operands) -> Result<Kernel, RunError> {
         let key = format!("{:?}", layer.form);
-        let mut suited = Kernel::offered(client);
+        let mut suited = self.offered.clone();
         suited.retain(|kernel| kernel.suits(client, layer.form));
         if let Some(&kernel) = self.choices.get(&key).filter(|kernel| suited.contains(kernel)) {
             return Ok(kernel);

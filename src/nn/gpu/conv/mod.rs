@@ -28,8 +28,9 @@ pub enum Kernel {
 }
 
 impl Kernel {
-    pub fn offered(client: &Client) -> Vec<Self> {
-        [Self::Direct, Self::Tiled].into_iter().chain(Matrices::of(client).map(|_| Self::Matrix)).collect()
+    pub fn offered(client: &Client, shares_memory: bool) -> Vec<Self> {
+        let sharing = [Self::Tiled].into_iter().chain(Matrices::of(client).map(|_| Self::Matrix));
+        [Self::Direct].into_iter().chain(sharing.filter(|_| shares_memory)).collect()
     }
 
     /// Whether its patch fits the device's shared memory.
