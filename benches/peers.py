@@ -140,9 +140,7 @@ def main() -> None:
         small, large = whole("defect", args.defect, engine, folder), whole("0.4 mm", fine, engine, folder)
         voxels = sitk.ReadImage(fine).GetNumberOfPixels() / sitk.ReadImage(args.defect).GetNumberOfPixels()
         seconds, memory = np.divide(large, small)
-        print(
-            f"At {voxels:.0f} times the voxels, plan takes {seconds:.1f} × the time and {memory:.1f} × the memory."
-        )
+        print(f"At {voxels:.0f} times the voxels, plan takes {seconds:.1f} × the time and {memory:.1f} × the memory.")
 
 
 if __name__ == "__main__":

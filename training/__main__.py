@@ -14,6 +14,7 @@ from .tasks import shape
 
 ROOT = Path(__file__).parent.parent
 BUNDLED = ROOT / "assets/models"
+FRESH_RATE = 0.012
 
 
 def arguments() -> argparse.Namespace:
@@ -26,10 +27,11 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--binary", type=Path, default=ROOT / "target/release/calvaria", help="finds the skulls' poses")
     parser.add_argument("--minutes", type=float, default=30, help="the budget; 0 only exports")
     parser.add_argument(
-        "--rate", type=float, help="the peak learning rate; by default, a resumed run has half a fresh one's"
+        "--rate", type=float, help="the peak learning rate; by default, a resumed run has less than a fresh one"
     )
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--fresh", action="store_true", help="start from random weights")
+    parser.add_argument("--warm-up", action="store_true", help="under cross-entropy, for a published method")
     parser.add_argument("--width", type=int, help="of a fresh network")
     parser.add_argument("--depth", type=int, help="of a fresh U-Net")
     parser.add_argument(
@@ -108,8 +110,11 @@ def main() -> None:
 
     if args.minutes:
         samples = recipe.samples(args.work)
-        rate = args.rate or recipe.rate * (1 if args.fresh else 0.5)
-        fit(networks, lambda: recipe.loss(networks, samples), args.minutes, rate, checkpoint)
+        loss = recipe.warm_up_loss if args.warm_up and recipe.warm_up_loss else recipe.loss
+        # A published loss only finishes what the warm-up has trained.
+        finishing = recipe.warm_up_loss is not None and not args.warm_up
+        rate = args.rate or FRESH_RATE * (1 if args.fresh else 0.05 if finishing else 0.5)
+        fit(networks, lambda: loss(networks, samples), args.minutes, rate, checkpoint)
     else:
         checkpoint()
     print(f"The model is in {folder}.")

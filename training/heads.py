@@ -51,10 +51,10 @@ def voxels(points: Tensor) -> Tensor:
     return points + (torch.tensor(SHAPE[::-1]) - 1) / 2 - torch.tensor([0, 0, atlas.COARSE_RAISE_MM])
 
 
-def load(work: Path) -> list[Head]:
+def load(work: Path, folders: tuple[str, ...] = ("whole", "holed")) -> list[Head]:
     _, y, z = chart.directions().unbind(-1)
     heads = []
-    for folder in ("whole", "holed"):
+    for folder in folders:
         for path in corpus.files(work, folder):
             arrays = corpus.load(work / f"{folder}-vaults" / path.name)
             hole = arrays["vault"][0].isnan() & (z > -0.1) & (z + y > 0.45) & (folder == "holed")

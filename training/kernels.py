@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,8 @@ from torch import Tensor, nn
 from .recipes import RECIPES
 
 RUNS = 3
+# Of the largest output. It allows for 16-bit products.
+TOLERANCE = 1e-2
 
 
 def field(number: int, value: int | str | bytes) -> bytes:
@@ -83,8 +86,8 @@ def peer_seconds(network: nn.Module, batch: Tensor) -> float:
     return min(times)
 
 
-def own(binary: Path, device: str, file: bytes, batch: Tensor) -> tuple[np.ndarray, float, float, str]:
-    """The product's output by channel, z, y and x; its seconds; the plain operation count; and what it ran on."""
+def own(binary: Path, device: str, kernel: str | None, file: bytes, batch: Tensor) -> tuple[np.ndarray, Any]:
+    """The product's output by channel, z, y and x, and its account of the run."""
     volume = batch[0] if batch.dim() == 5 else batch.transpose(0, 1)
     with tempfile.TemporaryDirectory() as folder:
         network, source, result = (Path(folder) / name for name in ("network.onnx", "input", "output"))
@@ -102,9 +105,10 @@ def own(binary: Path, device: str, file: bytes, batch: Tensor) -> tuple[np.ndarr
             *volume.shape[:0:-1],
             "--runs",
             RUNS,
+            *(["--kernel", kernel] if kernel else []),
         ]
         reply = json.loads(subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE).stdout)
-        return np.fromfile(result, np.float32), min(reply["seconds"].values()), reply["flops"], reply["engine"]
+        return np.fromfile(result, np.float32), reply
 
 
 def main() -> None:
@@ -112,19 +116,21 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=Path("calvaria"))
     parser.add_argument("--work", type=Path, default=Path("work"))
     parser.add_argument("--device", default="gpu", choices=["gpu", "cpu"])
+    parser.add_argument("--kernel", choices=["direct", "tiled", "matrix"], help="in place of the fastest")
     parser.add_argument("--side", type=int, default=160, help="of the input, a multiple of 8")
     args, wrong = parser.parse_args(), []
     torch.backends.cudnn.benchmark = True
     for name, network, file, batch in cases(args.work, args.side):
         with torch.no_grad():
             expected = network(batch).transpose(0, 1).flatten().numpy()
-        output, seconds, flops, engine = own(args.binary, args.device, file, batch)
+        output, reply = own(args.binary, args.device, args.kernel, file, batch)
+        seconds, flops, engine = min(reply["seconds"].values()), reply["flops"], reply["engine"]
         error, peer = float(np.abs(output - expected).max() / np.abs(expected).max()), peer_seconds(network, batch)
         print(
             f"{name:28} error {error:.0e}  {1000 * seconds:8.1f} ms  {flops / seconds / 1e9:6.0f} GFLOP/s"
-            f"  {peer / seconds:5.2f} × PyTorch  {engine}"
+            f"  {reply['gpu_bytes'] / seconds / 1e9:5.0f} GB/s  {peer / seconds:5.2f} × PyTorch  {engine}"
         )
-        wrong += [name] * (not error < 2e-3 or not engine.lower().startswith(args.device))
+        wrong += [name] * (not error < TOLERANCE or not engine.lower().startswith(args.device))
     if wrong:
         raise SystemExit(f"Wrong, or not run on the {args.device}: {', '.join(wrong)}")
 

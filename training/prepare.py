@@ -39,7 +39,6 @@ def model_label(hu: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     closed = ndi.distance_transform_edt(ndi.distance_transform_edt(~dense, spacing) < 4, spacing) >= 4
     bone = dense | (closed & (hu > 200))
     faint = (hu > 130) & ~ndi.binary_dilation(bone) & (ndi.distance_transform_edt(~bone, spacing) < 8)
-    faint &= ndi.minimum_filter(hu, 5) > -400
     doubt = (~bone & closed & (hu > -20)) | faint | ndi.binary_dilation(hu > 2600, iterations=2)
     return np.where(doubt, 2, bone).astype(np.uint8)
 

@@ -22,31 +22,41 @@ class Recipe:
     """By file stem. Keyword arguments set their size."""
     samples: Callable[[Path], Any]
     loss: Callable[[nn.ModuleDict, Any], Tensor]
-    rate: float = 0.012
+    warm_up_loss: Callable[[nn.ModuleDict, Any], Tensor] | None = None
+    """For a published loss that does not train well from random weights."""
 
 
-def lean(stem: str, inputs: int, outputs: int, width: int = 16, depth: int = 4) -> dict[str, nn.Module]:
-    return {stem: LeanUNet(inputs, outputs, [width * (level + 1) for level in range(depth)])}
+def lean(
+    stem: str, inputs: int, outputs: int, width: int = 16, depth: int = 4, sparse: bool = False
+) -> dict[str, nn.Module]:
+    return {stem: LeanUNet(inputs, outputs, [width * (level + 1) for level in range(depth)], sparse)}
+
+
+def two_stages(width: int = 32) -> dict[str, nn.Module]:
+    """The 2D network is half as wide, as in the authors' code."""
+    return {"coarse": completer(width), "upsampler": upsampler(width // 2, bayat.ENLARGEMENT)}
 
 
 RECIPES = {
     "segment": Recipe(
         "lean",
-        partial(lean, "network", 1, 3),
+        partial(lean, "network", 1, 3, sparse=True),
         segment.Samples,
-        lambda networks, samples: segment.calibrated_loss(networks["network"], samples),
+        partial(segment.volume_loss, segment.cross_entropy, 2),
     ),
     "cutcnn-3d": Recipe(
         "cutcnn-3d",
         lambda width=16, depth=3: {"network": CutCnn(3, width, depth)},
         segment.Samples,
-        lambda networks, samples: segment.cutcnn_3d_loss(networks["network"], samples),
+        partial(segment.volume_loss, segment.dice, 1),
+        partial(segment.volume_loss, segment.cross_entropy, 1),
     ),
     "cutcnn-multiview": Recipe(
         "cutcnn-multiview",
         lambda width=16, depth=3: {view: CutCnn(2, width, depth) for view in segment.VIEWS},
         segment.Samples,
-        segment.multiview_loss,
+        partial(segment.multiview_loss, segment.dice),
+        partial(segment.multiview_loss, segment.cross_entropy),
     ),
     "coarse": Recipe(
         "vault",
@@ -60,11 +70,5 @@ RECIPES = {
         fine.Samples,
         lambda networks, samples: fine.loss(networks["fine"], samples),
     ),
-    "bayat": Recipe(
-        "bayat",
-        lambda width=16: {"coarse": completer(width), "upsampler": upsampler(width, bayat.ENLARGEMENT)},
-        bayat.Samples,
-        bayat.loss,
-        rate=0.006,
-    ),
+    "bayat": Recipe("bayat", two_stages, bayat.Samples, bayat.loss, bayat.warm_up_loss),
 }

@@ -36,21 +36,33 @@ fn field_of_mask(head: &Head) -> Field {
     blurred.resample_with(grid, 0.0, |share| if share == 0.0 { Field::OUTSIDE_MM } else { distance(share.min(64.0)) })
 }
 
+/// Whether most of what lies around a piece is air, as around a part of the couch. A jaw or a vertebra lies in tissue.
+fn is_in_air(piece: &Piece, grid: &Grid, head: &Head) -> bool {
+    const AROUND_MM: f32 = 9.0;
+    const AIR_HU: f32 = -500.0;
+    let (hu, samples) = (head.hu.sampler(f32::NAN), piece.voxels().step_by(piece.voxel_count / 100 + 1));
+    let corners = Grid::centred([2; 3], 2.0 * AROUND_MM).corners();
+    let around = samples.flat_map(|voxel| corners.map(|corner| hu(grid.position(voxel) + corner.coords)));
+    let (air, tissue) =
+        around.fold((0, 0), |(air, tissue), hu| (air + u32::from(hu < AIR_HU), tissue + u32::from(hu >= AIR_HU)));
+    !head.is_mask && air > tissue
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Segmentation {
     pub skull: Arc<Skull>,
-    /// Small pieces of bone that touch no other. They are not part of the skull.
+    /// Pieces that touch no other, and are small or stand in the air. They are not part of the skull.
     pub loose: Vec<Piece>,
 }
 
 impl Segmentation {
-    /// Sets the small loose pieces of a field aside, but for those that the user `keeps`.
+    /// Sets the pieces that are small or stand in the air aside, but for those that the user `keeps`.
     pub(super) fn of_field(mut field: Field, inside: &Bits, head: &Head, keeps: impl Fn(&Piece) -> bool) -> Self {
-        let small = pieces(inside)
-            .into_iter()
-            .skip(1)
-            .filter(|piece| piece.voxel_count as f32 * field.grid.voxel_mm3() < LOOSE_MM3);
-        let loose: Vec<Piece> = small.filter(|piece| !keeps(piece)).collect();
+        let is_loose = |piece: &Piece| {
+            piece.voxel_count as f32 * field.grid.voxel_mm3() < LOOSE_MM3 || is_in_air(piece, &field.grid, head)
+        };
+        let loose: Vec<Piece> =
+            pieces(inside).into_iter().skip(1).filter(|piece| is_loose(piece) && !keeps(piece)).collect();
         loose.iter().for_each(|piece| field.remove(piece));
         Self { skull: Arc::new(Skull { field, view: head.view, centre: head.centre }), loose }
     }

@@ -24,6 +24,10 @@ const OVERRIDE: f32 = 9.0 * STEPS_A_NAT;
 /// A voxel's density, and the least and the greatest among it and its neighbours.
 type Profile = [i16; 3];
 
+fn is_slope([own, _, most]: Profile) -> bool {
+    f32::from(most) > 1.3 * f32::from(own) + 60.0
+}
+
 /// The cost of each millimetre through a voxel, for a front that started at `seed`.
 fn resistance(label: Label, seed: Profile, here: Profile) -> f32 {
     let ([seed_hu, seed_least, seed_most], [hu, least, most]) = (seed.map(f32::from), here.map(f32::from));
@@ -66,6 +70,10 @@ fn distances(maps: &Maps, seeds: &Seeds, label: Label) -> HashMap<usize, u32> {
             continue;
         }
         reached.insert(index, distance);
+        // The blurred edge of the bone all around is as dense as a thin sheet, and would lead a bone stroke over it.
+        if label == Label::Bone && is_slope(profile(index)) {
+            continue;
+        }
         let open = |other: &usize| {
             contradicted(*other) && !reached.contains_key(other) && seeds.0.get(other).is_none_or(|&own| own == label)
         };

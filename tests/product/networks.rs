@@ -142,7 +142,7 @@ fn the_fastest_kernels_are_kept_on_disk_and_used_again_unless_they_are_another_d
     };
     let mut kept: Value = serde_json::from_str(&run()).unwrap();
     assert!(kept[1].as_object().unwrap().len() >= 5, "{kept}");
-    kept[1].as_object_mut().unwrap().values_mut().for_each(|kernel| *kernel = "tiled".into());
+    kept[1].as_object_mut().unwrap().values_mut().for_each(|kernel| *kernel = "direct".into());
     std::fs::write(&file, kept.to_string()).unwrap();
     assert_eq!(run(), kept.to_string());
     kept[0] = "another driver".into();

@@ -67,6 +67,19 @@ fn a_head_rest_and_a_drain_are_left_out() {
 }
 
 #[test]
+fn a_large_piece_is_left_out_in_the_air_and_kept_in_tissue() {
+    let grid = skull_of(&DEMO).grid;
+    let [rail, inner] = [grid.position([12, grid.size[1] - 13, grid.size[2] - 13]), Point::origin()];
+    let within = |middle: Point| move |at: Point| (at - middle).amax() < 8.0;
+    let mut case = with_maps(|maps| {
+        let is_block = |voxel| [rail, inner].into_iter().any(|middle| within(middle)(grid.position(voxel)));
+        maps.odds.update(|voxel, odds| if is_block(voxel) { 100 } else { odds });
+    });
+    let skull = case.update_skull(&CPU, &quiet()).unwrap().segmentation.skull.field.clone();
+    assert!(count(&skull, within(rail)) == 0.0 && count(&skull, within(inner)) > 6000.0);
+}
+
+#[test]
 fn one_stroke_removes_a_lump_of_cement_that_the_network_took_for_bone() {
     let (before, direction) = (skull_of(&DEMO), Vector::new(-0.7, 0.2, 0.7).normalize());
     let (middle, bone) = (outer_table(before, direction) + direction * 4.0, before.sampler(Field::OUTSIDE_MM));
@@ -125,7 +138,12 @@ fn one_stroke_restores_a_patch_of_thin_bone_that_was_missed() {
         Volume::from_voxels(grid, |voxel| u8::from(field[voxel] < 0.0 && in_patch(grid.position(voxel))))
     };
     let overlap = dice(&patch(&after), &patch(before));
-    assert!(overlap > 0.85, "{overlap}");
+    let added = after.zip(before, |now, before| now.max(-before));
+    let elsewhere = count(&added, |at| (at - surface).norm() > 11.0);
+    assert!(
+        overlap > 0.85 && elsewhere < 20.0,
+        "the overlap is {overlap}, and {elsewhere} voxels were added elsewhere"
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ from random import random, uniform
 import torch
 from torch import Tensor
 
-from .fields import blur, direction, lattice, log_uniform, noise, pick
+from .fields import blur, direction, greatest, lattice, log_uniform, noise, pick
 
 VOXEL_MM = 0.5
 AIR_HU = -1000.0
@@ -71,12 +71,26 @@ def soft_density(bone: Tensor, outside_head_mm: Tensor) -> Tensor:
     return torch.lerp(soft, torch.tensor(AIR_HU), air)
 
 
+def at_half_maximum(bone: Tensor) -> Tensor:
+    """Bone as a sharp scan shows it: a sheet that is thinner than the blur is as wide as it, and has no holes."""
+    blurred = blur(bone, 1.1)
+    return bone.maximum(step(blurred / greatest(blurred, 3).clamp(min=0.25) - 0.5, 0.33))
+
+
+def air_cells(bone: Tensor) -> Tensor:
+    """Sinuses and mastoid cells: air that hollows thick bone out, often to a wall thinner than a voxel."""
+    wall = uniform(0.57, 0.8) + 0.06 * noise(bone.shape, 14)
+    return step(blur(bone, 2) - wall, 0.18) * step(noise(bone.shape, log_uniform(10, 70)) - uniform(-0.5, 0.6), 0.1)
+
+
 def tissue(mask: Tensor, outside_head_mm: Tensor) -> Tissue:
     # The masks are low thresholds, so a higher level of their blur gives bone as thin as it really is.
     level = blur(mask, uniform(0.7, 1.1)) if random() < 0.55 else blur(mask, 1.5) - uniform(0, 0.2)
     if random() < 0.35:
         level = cut_defect(level)
     bone = step(level - 0.5, 0.33)
-    return Tissue(
-        torch.lerp(soft_density(bone, outside_head_mm), bone_density(bone), bone), bone, torch.ones_like(bone)
-    )
+    hu = torch.lerp(soft_density(bone, outside_head_mm), bone_density(bone), bone)
+    if random() < 0.35:
+        air = air_cells(bone)
+        hu, bone = torch.lerp(hu, torch.tensor(AIR_HU), air), (bone - air).clamp(min=0)
+    return Tissue(hu, at_half_maximum(bone), torch.ones_like(bone))

@@ -50,6 +50,16 @@ def blur(volume: Tensor, sigma: float) -> Tensor:
     return along(volume, *(gaussian(torch.arange(n), n, sigma) for n in volume.shape))
 
 
+def greatest(volume: Tensor, radius: int) -> Tensor:
+    """The greatest value in the cube around each voxel."""
+    for axis in range(3):
+        for shift in [1] * (2 - radius % 2) + [2] * ((radius - 1) // 2):
+            source, volume, length = volume, volume.clone(), volume.shape[axis] - shift
+            for first, second in ((0, shift), (shift, 0)):
+                volume.narrow(axis, first, length).clamp_(min=source.narrow(axis, second, length))
+    return volume
+
+
 def noise(shape: Sequence[int], grain: float) -> Tensor:
     """A smooth random field of unit variance, with features about `grain` voxels wide."""
     knots = [int(n / grain) + 3 for n in shape]

@@ -42,15 +42,15 @@ def fill(block: Tissue, mask: Tensor, hu: float | Tensor, through_bone: bool = F
 
 
 def tube(block: Tissue, near: Tensor) -> None:
-    """A drain, a marker or a vessel with contrast, at times running along the bone."""
+    """A drain, a marker or a vessel with contrast, at times running along the bone or into it."""
     site = pick((near < 0.3) & (near > choice([-1, 0.002, 0.05])) & (block.hu > choice([-300, -300, -2000])))
     if site is not None:
-        heading = F.normalize(torch.linalg.cross(outward(near, site), direction()) + 0.2 * direction(), dim=0)
+        heading = F.normalize(torch.linalg.cross(outward(near, site), direction()) + choice([0.2, 0.7]) * direction(), dim=0)
         path, radius = curve(site, heading, uniform(30, 130), uniform(0.2, 1.5)), uniform(0.7, 2.6)
         mask = stamp(near, path, radius)
         if radius > 1.3 and random() < 0.4:
             mask &= ~stamp(near, path, radius * 0.55)
-        fill(block, mask, log_uniform(170, 2800))
+        fill(block, mask, choice([log_uniform(170, 2800), uniform(700, 1800)]))
 
 
 def staples(block: Tissue, near: Tensor) -> None:
@@ -97,7 +97,7 @@ def lump(block: Tissue, near: Tensor) -> None:
 
 
 def head_rest(block: Tissue, _near: Tensor) -> None:
-    """One or two curved shells in the air, along the scanner's axis."""
+    """One or two curved shells in the air, along the scanner's axis, and at times a solid rail."""
     clear = blur((block.hu > -600).float(), uniform(1, 5)) < 0.03
     site = pick(clear)
     if site is None:
@@ -109,6 +109,9 @@ def head_rest(block: Tissue, _near: Tensor) -> None:
     shell = across.abs() < log_uniform(0.5, 4)
     if random() < 0.3:
         shell |= (across - uniform(4, 14)).abs() < uniform(0.5, 1.5)
+    if random() < 0.4:
+        rail = (points[0, :, :, :2] - points[tuple(site)][:2]).abs() < torch.rand(2) * 12 + 2
+        fill(block, rail.all(-1) & clear, log_uniform(80, 700) + uniform(0, 60) * noise(clear.shape, 5))
     fill(block, shell & clear & (noise(clear.shape, 120) > -0.9), log_uniform(100, 1500))
 
 
@@ -116,7 +119,7 @@ def add_objects(block: Tissue) -> None:
     near = blur(block.bone, 2.4)
     for add, chance in (
         (tube, 0.45),
-        (tube, 0.2),
+        (tube, 0.4),
         (staples, 0.3),
         (plate, 0.35),
         (lump, 0.35),

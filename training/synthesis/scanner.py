@@ -21,7 +21,7 @@ def streaks(hu: Tensor) -> Tensor:
         1 + torch.hypot(x, y) / 12
     )
     slices = (-(((points[:, :1, :1, 2] - centre[2]) / uniform(1, 4)) ** 2)).exp()
-    return hu + uniform(0, 130) * rays * slices
+    return hu + uniform(0, 160) * rays * slices
 
 
 def scan(hu: Tensor, at: Tensor, already_scanned: bool) -> Tensor:

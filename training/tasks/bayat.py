@@ -1,68 +1,96 @@
 """Trains both networks of Bayat et al. end to end, with an L1 loss on the coarse volume and another on fine slices."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from random import choice, sample
+from random import choice, choices, randint
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .. import atlas, heads
+from .. import heads
 from ..fit import forward
 from ..synthesis import chart, fields
 from ..synthesis.anatomy import step
 from ..synthesis.defects import Defect
 
+# The coarse grid, as model.toml states it, by z, y and x. It holds the vault and leaves the face out.
+SHAPE, SPACING_MM, RAISE_MM = (56, 80, 64), 2.5, 18.0
 # Each of the two enlargements is then 1.5, which gives whole sizes on the coarse grid.
 ENLARGEMENT = 2.25
-SLICES = 12
-# Under L1 alone the sigmoid saturates while the networks only copy their input, and a hole then has no gradient.
-WARM_UP_STEPS = 1000
+SLICES = 6
+# How much more the warm-up cares for the voxels in and around a hole.
+HOLE_WEIGHT = 4
+
+
+@dataclass
+class Skulls:
+    """The share of bone at some points, with and without the defects."""
+
+    defective: Tensor
+    whole: Tensor
+
+    def weights(self) -> Tensor:
+        missing = (self.whole - self.defective > 0.05).float()
+        around = F.avg_pool2d(missing, 5, 1, 2) > 0
+        return 1 + HOLE_WEIGHT * around
+
+
+@dataclass
+class Sample:
+    coarse: Skulls
+    matching: Tensor
+    """For each fine slice, the coarse slice that it lies in."""
+    shrunken: Skulls
+    fine: Skulls
 
 
 class Samples:
     def __init__(self, work: Path) -> None:
-        self.heads = [head for head in heads.load(work) if not head.unknown.any()]
+        self.heads = heads.load(work, ("whole",))
         self.blurred = [fields.blur(head.bone.float(), 0.62).round().byte() for head in self.heads]
-        self.points, self.made = atlas.coarse_points(), 0
+        self.points = fields.lattice(SHAPE, SPACING_MM) + torch.tensor([0, 0, RAISE_MM])
+        self.plane = fields.lattice([1, *(int(n * ENLARGEMENT) for n in SHAPE[1:])], SPACING_MM / ENLARGEMENT)
 
-    def make(self) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """The defective and the whole coarse skull; then, for some fine slices, their coarse slice, input and truth."""
-        index, defect = choice(range(len(self.heads))), Defect.random()
-        head, warp = (
-            self.heads[index],
-            fields.rotation(2) * (1 + 0.03 * torch.randn(3)) * torch.tensor([choice([-1, 1]), 1, 1]),
-        )
+    def make(self) -> Sample:
+        index, defects = choice(range(len(self.heads))), [Defect.random() for _ in range(randint(1, 3))]
+        head, shift = self.heads[index], torch.randn(3) * torch.tensor([0.6, 1.5, 1.5])
+        warp = fields.rotation(2) * (1 + 0.025 * torch.randn(3)) * torch.tensor([choice([-1, 1]), 1, 1])
 
-        def skulls(bone: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-            points = points @ warp.T
+        def skulls(bone: Tensor, points: Tensor) -> Skulls:
+            points = points @ warp.T + shift
             whole = fields.sample(bone, heads.voxels(points), "zeros") / 255
             near, kept = whole > 0, torch.ones_like(whole)
-            kept[near] = step(
-                defect.kept_mm(points[near], *chart.values(head.whole_vault, points[near])), atlas.COARSE_MM
-            )
-            return whole * kept, whole
+            at = points[near]
+            vault = chart.values(head.whole_vault, at)
+            kept[near] = torch.stack([step(defect.kept_mm(at, *vault), SPACING_MM) for defect in defects]).prod(0)
+            return Skulls(whole * kept, whole)
 
-        depth = len(self.points)
-        fine = torch.tensor(sample(range(depth // 3, int(depth * ENLARGEMENT * 0.92)), SLICES))
-        at = (fine + 0.5) / ENLARGEMENT - 0.5
-        shrunken = self.points[:1] + torch.tensor([0, 0, atlas.COARSE_MM]) * at[:, None, None, None]
-        full = fields.lattice(
-            [1, *(int(n * ENLARGEMENT) for n in self.points.shape[1:3])], atlas.COARSE_MM / ENLARGEMENT
-        )
-        full = full + shrunken[:, :1, :1] * torch.tensor([0, 0, 1])
-        defective, whole = skulls(self.blurred[index], self.points)
-        return defective, whole, at.round().long(), skulls(self.blurred[index], shrunken)[0], skulls(head.bone, full)[1]
+        coarse = skulls(self.blurred[index], self.points)
+        # Slices through a hole teach the most.
+        levels = (torch.arange(int(SHAPE[0] * ENLARGEMENT)) + 0.5) / ENLARGEMENT - 0.5
+        chances = 3 + (coarse.whole - coarse.defective).sum((1, 2)).sqrt()[levels.round().long()]
+        at = levels[choices(range(len(levels)), chances.tolist(), k=SLICES)]
+        shrunken = self.points[:1] + torch.tensor([0, 0, SPACING_MM]) * at[:, None, None, None]
+        fine = self.plane + shrunken[:, :1, :1] * torch.tensor([0, 0, 1])
+        return Sample(coarse, at.round().long(), skulls(self.blurred[index], shrunken), skulls(head.bone, fine))
+
+
+def answers(networks: nn.ModuleDict, samples: Samples) -> list[tuple[Tensor, Skulls]]:
+    """The logits of each network, which is all of it but its sigmoid, with their truth."""
+    sample = samples.make()
+    completed = forward(networks["coarse"][:-1], sample.coarse.defective[None, None])[0, 0]
+    slices = torch.stack([completed[sample.matching].sigmoid(), sample.shrunken.defective], 1)
+    return [(completed, sample.coarse), (forward(networks["upsampler"][:-1], slices)[:, 0], sample.fine)]
 
 
 def loss(networks: nn.ModuleDict, samples: Samples) -> Tensor:
-    defective, whole, matching, shrunken, truth = samples.make()
-    # Each network without its last layer, the sigmoid.
-    completed = forward(networks["coarse"][:-1], defective[None, None])[0, 0]
-    enlarged = forward(networks["upsampler"][:-1], torch.stack([completed.sigmoid()[matching], shrunken], 1))[:, 0]
-    samples.made += 1
-    if samples.made < WARM_UP_STEPS:
-        return 20 * (
-            F.binary_cross_entropy_with_logits(completed, whole) + F.binary_cross_entropy_with_logits(enlarged, truth)
-        )
-    return 20 * (F.l1_loss(completed.sigmoid(), whole) + F.l1_loss(enlarged.sigmoid(), truth))
+    return 20 * sum(F.l1_loss(logits.sigmoid(), truth.whole) for logits, truth in answers(networks, samples))
+
+
+def warm_up_loss(networks: nn.ModuleDict, samples: Samples) -> Tensor:
+    """From random weights, L1 saturates the sigmoid while the networks only copy, and a hole then has no gradient."""
+    return 20 * sum(
+        F.binary_cross_entropy_with_logits(logits, truth.whole, truth.weights())
+        for logits, truth in answers(networks, samples)
+    )

@@ -1,5 +1,6 @@
 """Bone and edge maps from CT: the default network and both CutCNN forms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from random import choice, randint, random, uniform
@@ -17,7 +18,7 @@ from ..synthesis import anatomy, fields, objects, scanner
 
 SPACING_MM = 0.8
 BLOCK, FINE_BLOCK, PATCH = 80, 128, 64
-REAL_SHARE = 0.22
+REAL_SHARE = 0.28
 # In the order of the axis that each view slices.
 VIEWS = ("axial", "coronal", "sagittal")
 
@@ -85,8 +86,12 @@ class Samples:
         scan, labels = choice(self.scans)
         points = scan.block()
         hu, bone = scan.sample(scan.image.values, points), scan.sample(labels == 1, points)
-        # A label is a whole voxel, so it says nothing of where in that voxel the surface lies.
-        known = (scan.sample(labels == 2, points) < 0.3) & ((bone - 0.5).abs() > 0.4)
+        # A label is a whole voxel. Within the voxels at its surface, the half-maximum places the edge.
+        peak, floor = fields.greatest(hu, 4).clamp(300, 1800), (-fields.greatest(-hu, 2)).clamp(-1000, 40)
+        floor = torch.where(floor < -200, floor, 40)
+        bone = torch.where((bone - 0.55).abs() < 0.4, anatomy.step((hu - floor) / (peak - floor) - 0.5, 0.25), bone)
+        bone = anatomy.at_half_maximum(bone)
+        known = scan.sample(labels == 2, points) < 0.3
         return anatomy.Tissue(torch.where(hu > 100, 100 + (hu - 100) * uniform(0.8, 1.25), hu), bone, known.float())
 
     def make(self) -> Tensor:
@@ -119,35 +124,56 @@ def edge_of(bone: Tensor) -> Tensor:
     return grown - bone
 
 
-def calibrated_loss(network: nn.Module, samples: Samples) -> Tensor:
-    """Cross-entropy against the share of bone, so that the probability places the surface within the voxel."""
-    image, share, known = samples.patches(2).unbind(1)
-    background, bone, edge = forward(network, image[:, None]).unbind(1)
-    # Dense voxels that are not bone are rare, and keeping one is the costly mistake.
-    weight = known * (1 + 3 * ((image > 1.25) & (share < 0.05)))
-    region = F.binary_cross_entropy_with_logits(bone - background, share, weight)
-    return 10 * region + 2 * F.binary_cross_entropy_with_logits(edge, edge_of((share > 0.5).float()), known)
+@dataclass
+class Truth:
+    image: Tensor
+    share: Tensor
+    edge: Tensor
+    known: Tensor
 
 
-def dice_loss(logits: Tensor, bone: Tensor, edge: Tensor, known: Tensor) -> Tensor:
-    """CutCNN's loss: one Dice ratio over background, bone and edge."""
-    predicted = torch.cat([logits[:, :2].softmax(1), logits[:, 2:].sigmoid()], 1) * known[:, None]
-    truth = torch.stack([1 - bone, bone, edge], 1) * known[:, None]
-    return 1 - 2 * (predicted * truth).sum() / (predicted + truth).sum()
+Criterion = Callable[[Tensor, Truth], Tensor]
 
 
-def cutcnn_3d_loss(network: nn.Module, samples: Samples) -> Tensor:
-    image, share, known = samples.patches(1).unbind(1)
-    bone = (share > 0.5).float()
-    return dice_loss(forward(network, image[:, None]), bone, edge_of(bone), known)
+def is_thin(share: Tensor) -> Tensor:
+    """Bone that fills little of its surroundings, in volumes or in slices."""
+    around = share
+    for axis in range(1, share.dim()):
+        around = sum(around.roll(shift, axis) for shift in range(-2, 3)) / 5
+    return (share > 0.5) & (around < 0.42)
 
 
-def multiview_loss(networks: nn.ModuleDict, samples: Samples) -> Tensor:
-    image, share, known = samples.patches(3).unbind(1)
-    bone = (share > 0.5).float()
-    stack = torch.stack([image, bone, edge_of(bone), known])
-    losses = []
+def cross_entropy(logits: Tensor, truth: Truth) -> Tensor:
+    """Against the share of bone, so that the probability places the surface within the voxel."""
+    background, bone, edge = logits.unbind(1)
+    # Dense voxels that are not bone, and thin sheets that are, are rare, and the costly mistakes lie there.
+    weight = truth.known * (1 + 4 * ((truth.image > 1.25) & (truth.share < 0.05)) + 2 * is_thin(truth.share))
+    region = F.binary_cross_entropy_with_logits(bone - background, truth.share, weight)
+    return 10 * region + 2 * F.binary_cross_entropy_with_logits(edge, truth.edge, truth.known)
+
+
+def dice(logits: Tensor, truth: Truth) -> Tensor:
+    """CutCNN's loss: one ratio over background, bone and edge. From random weights it can silence the edge for good."""
+    bone, known = (truth.share > 0.5).float(), truth.known[:, None]
+    predicted = torch.cat([logits[:, :2].softmax(1), logits[:, 2:].sigmoid()], 1) * known
+    wanted = torch.stack([1 - bone, bone, truth.edge], 1) * known
+    return 1 - 2 * (predicted * wanted).sum() / (predicted + wanted).sum()
+
+
+def batch(samples: Samples, count: int) -> Tensor:
+    """The fields of `Truth`, stacked."""
+    image, share, known = samples.patches(count).unbind(1)
+    return torch.stack([image, share, edge_of((share > 0.5).float()), known])
+
+
+def volume_loss(criterion: Criterion, patches: int, networks: nn.ModuleDict, samples: Samples) -> Tensor:
+    truth = Truth(*batch(samples, patches))
+    return criterion(forward(networks["network"], truth.image[:, None]), truth)
+
+
+def multiview_loss(criterion: Criterion, networks: nn.ModuleDict, samples: Samples) -> Tensor:
+    stack, losses = batch(samples, 3), []
     for axis, view in enumerate(VIEWS):
-        slices, *truth = stack.movedim(2 + axis, 2)[:, :, randint(0, 7) :: 8].flatten(1, 2)
-        losses.append(dice_loss(forward(networks[view], slices[:, None]), *truth))
+        truth = Truth(*stack.movedim(2 + axis, 2)[:, :, randint(0, 7) :: 8].flatten(1, 2))
+        losses.append(criterion(forward(networks[view], truth.image[:, None]), truth))
     return torch.stack(losses).mean()
