@@ -1,4 +1,4 @@
-"""Times Calvaria beside its peers on the CPU, in one run, and prints the ratios. Each time is the better of two."""
+"""Times Calvaria beside its peers on the CPU, in one run, and prints the ratios. Each time is the best of a few."""
 
 import argparse
 import json
@@ -34,12 +34,12 @@ PLANAR = ("cutcnn-multiview/axial", "bayat/upsampler")
 Result = TypeVar("Result")
 
 
-def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+def timed(work: Callable[[], Result], runs: int = RUNS) -> tuple[Result, float]:
     def once() -> tuple[Result, float]:
         start, result = time.perf_counter(), work()
         return result, time.perf_counter() - start
 
-    return min((once() for _ in range(RUNS)), key=lambda run: run[1])
+    return min((once() for _ in range(runs)), key=lambda run: run[1])
 
 
 def row(name: str, own: float, peer_name: str, others: float, unit: str = "s ") -> None:
@@ -59,14 +59,14 @@ def probe(*words: object) -> Any:
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def network(folder: Path, name: str, volume: np.ndarray) -> tuple[float, str]:
+def network(folder: Path, name: str, volume: np.ndarray, runs: int) -> tuple[float, str]:
     """Runs all three on the same dense tensor. Returns the faster peer's seconds and name."""
     volume.tofile(folder / "in")
     file = peer.ROOT / f"assets/models/{name}.onnx"
-    own = probe("network", file, folder / "in", folder / "out", *volume.shape[:0:-1], "--runs", RUNS)["seconds"]
+    own = probe("network", file, folder / "in", folder / "out", *volume.shape[:0:-1], "--runs", runs)["seconds"]
     batch, times = volume.swapaxes(0, 1).copy() if name in PLANAR else volume[None], []
     for engine, load in peer.ENGINES.items():
-        expected, seconds = timed(partial(load(name), batch))
+        expected, seconds = timed(partial(load(name), batch), runs)
         error = np.fromfile(folder / "out", np.float32) - expected.swapaxes(0, 1).ravel()
         assert np.abs(error).max() < 1e-3 * np.abs(expected).max()
         times.append((seconds, engine))
@@ -90,8 +90,8 @@ def stages(scan: Path, folder: Path) -> str:
 
     random = np.random.default_rng(0)
     for name, shape in TENSORS.items():
-        network(folder, name, random.random(shape, np.float32))
-    seconds, engine = network(folder, "lean/network", volume[None])
+        network(folder, name, random.random(shape, np.float32), 5)
+    seconds, engine = network(folder, "lean/network", volume[None], RUNS)
     row("segmentation network, as shipped", own["network"], engine, seconds)
     others, seconds = timed(lambda: peer.cut(preference, link))
     assert energy(others, preference, link) == energy(bone, preference, link)

@@ -108,8 +108,9 @@ impl Resize {
     pub fn sources(&self, axis: usize, index: usize, length: usize) -> (usize, usize, f32) {
         let shift = if self.centred { 0.5 } else { 0.0 };
         let at = ((index as f32 + shift) / self.scales[axis] - shift).clamp(0.0, (length - 1) as f32);
-        let share = if self.linear { at.fract() } else { 0.0 };
-        (at as usize, at as usize + usize::from(share > 0.0), share)
+        let below = at as i32;
+        let share = if self.linear { at - below as f32 } else { 0.0 };
+        (below as usize, below as usize + usize::from(share > 0.0), share)
     }
 }
 

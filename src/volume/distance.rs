@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{Field, Volume, simd};
 
-/// Values that are kept in registers through all the taps of a pass.
+/// Four of the widest registers, which a pass fills through all its taps.
 const RUN: usize = 64;
 
 /// A shifted plane, and how far it is shifted.
@@ -25,31 +25,39 @@ fn greater(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }
 
-#[inline(always)]
-fn least<'a>(into: &mut [f32], taps: impl Iterator<Item = Tap<'a>>, term: impl Fn(f32, f32) -> f32) {
-    let taps: Vec<Tap> = taps.collect();
-    for (run, values) in into.as_chunks_mut::<RUN>().0.iter_mut().enumerate() {
-        let mut lowest = [f32::INFINITY; RUN];
-        for &(plane, mm) in &taps {
-            let others = &plane[run * RUN..][..RUN];
-            for i in 0..RUN {
-                lowest[i] = lesser(lowest[i], term(others[i], mm));
+/// A pass: the least, over the taps, of a squared distance. With `CROSSINGS` the taps hold distances and not squares.
+struct Least<'a, const CROSSINGS: bool>(&'a mut [f32], Vec<Tap<'a>>);
+
+impl<const CROSSINGS: bool> pulp::WithSimd for Least<'_, CROSSINGS> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: pulp::Simd>(self, s: S) {
+        let Self(into, taps) = self;
+        let floats = 4 * size_of::<S::f32s>() / size_of::<f32>();
+        for (run, values) in into.chunks_exact_mut(floats).enumerate() {
+            let mut lowest = [s.splat_f32s(f32::INFINITY); 4];
+            for &(plane, mm) in &taps {
+                let (others, mm) = (S::as_simd_f32s(&plane[run * floats..][..floats]).0, s.splat_f32s(mm));
+                for i in 0..4 {
+                    let along = s.add_f32s(mm, others[i]);
+                    let square = if CROSSINGS { s.mul_f32s(along, along) } else { s.mul_add_e_f32s(mm, mm, others[i]) };
+                    lowest[i] = s.min_f32s(lowest[i], square);
+                }
             }
+            S::as_mut_simd_f32s(values).0.copy_from_slice(&lowest);
         }
-        *values = lowest;
     }
 }
 
 /// From the distances to crossings on the taps' own edges, the squared distance to the nearest.
-#[inline(always)]
-fn to_crossings<'a>(into: &mut [f32], taps: impl Iterator<Item = Tap<'a>>) {
-    least(into, taps, |further, mm| (mm + further) * (mm + further));
+fn to_crossings<'a>(into: &'a mut [f32], taps: impl Iterator<Item = Tap<'a>>) {
+    pulp::Arch::new().dispatch(Least::<true>(into, taps.collect()));
 }
 
 /// Carries squared distances across to another axis.
-#[inline(always)]
-fn spread<'a>(into: &mut [f32], taps: impl Iterator<Item = Tap<'a>>) {
-    least(into, taps, |square, mm| square + mm * mm);
+fn spread<'a>(into: &'a mut [f32], taps: impl Iterator<Item = Tap<'a>>) {
+    pulp::Arch::new().dispatch(Least::<false>(into, taps.collect()));
 }
 
 /// Works through a field plane by plane. Its planes have a border of infinities, so that any shift is a slice.

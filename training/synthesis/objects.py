@@ -45,7 +45,9 @@ def tube(block: Tissue, near: Tensor) -> None:
     """A drain, a marker or a vessel with contrast, at times running along the bone or into it."""
     site = pick((near < 0.3) & (near > choice([-1, 0.002, 0.05])) & (block.hu > choice([-300, -300, -2000])))
     if site is not None:
-        heading = F.normalize(torch.linalg.cross(outward(near, site), direction()) + choice([0.2, 0.7]) * direction(), dim=0)
+        heading = F.normalize(
+            torch.linalg.cross(outward(near, site), direction()) + choice([0.2, 0.7]) * direction(), dim=0
+        )
         path, radius = curve(site, heading, uniform(30, 130), uniform(0.2, 1.5)), uniform(0.7, 2.6)
         mask = stamp(near, path, radius)
         if radius > 1.3 and random() < 0.4:

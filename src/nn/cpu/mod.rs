@@ -116,9 +116,10 @@ impl Executor for Cpu<'_> {
     fn slab_depth(&self, tensor: usize) -> usize {
         let shape = self.layouts[tensor].shape;
         // A slab of about this size is still in the last-level cache when the next step reads it.
-        const SLAB_BYTES: usize = 16 << 20;
+        const SLAB_BYTES: usize = 4 << 20;
         let plane_bytes = shape.size[0] * shape.size[1] * shape.padded_channels() * size_of::<f32>();
-        if self.network.planar { 2 } else { (SLAB_BYTES / plane_bytes).next_power_of_two().clamp(8, 32) }
+        // Winograd's transforms of a plane serve its neighbours too, unless the network keeps its planes apart.
+        (SLAB_BYTES / plane_bytes).next_power_of_two().clamp(if self.network.planar { 1 } else { 8 }, 32)
     }
 
     fn upload(&mut self, channels: &[&[f32]], planes: Range<usize>) -> Result<Self::Slab, RunError> {

@@ -8,7 +8,11 @@ use crate::volume::simd;
 
 #[inline(always)]
 fn each(value: impl Fn(usize) -> f32) -> Line {
-    Line(std::array::from_fn(value))
+    let mut line = Line::default();
+    for c in 0..LANES {
+        line.0[c] = value(c);
+    }
+    line
 }
 
 #[inline(always)]
@@ -49,8 +53,15 @@ fn resize(resize: &Resize, input: &Source, band: &mut Band) {
         |row, y, z, chunk| {
             let ((y0, y1, v), (z0, z1, w)) = (resize.sources(1, y, size[1]), resize.sources(2, z, size[2]));
             let [a, b, c, d] = [(y0, z0), (y1, z0), (y0, z1), (y1, z1)].map(|(y, z)| input.row(y, z, chunk));
+            if !resize.linear {
+                for (line, column) in row.iter_mut().zip(&columns) {
+                    *line = a[column.0];
+                }
+                return;
+            }
             for (x, line) in mixed.iter_mut().enumerate() {
-                *line = mix(&mix(&a[x], &b[x], v), &mix(&c[x], &d[x], v), w);
+                let near = mix(&a[x], &b[x], v);
+                *line = if z0 == z1 { near } else { mix(&near, &mix(&c[x], &d[x], v), w) };
             }
             for (line, &(x0, x1, u)) in row.iter_mut().zip(&columns) {
                 *line = mix(&mixed[x0], &mixed[x1], u);
