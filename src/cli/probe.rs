@@ -143,9 +143,12 @@ impl Context<'_> {
         let skull = case.update_skull(tools, progress)?;
         let field = &skull.segmentation.skull.field;
         let surface = timed(&mut seconds, "surface", || skull.surface().clone());
-        timed(&mut seconds, "components", || field.pieces());
-        timed(&mut seconds, "distance", || field.redistanced(5.0));
-        timed(&mut seconds, "opening", || field.opened(1.6));
+        // As for the peers, the second run counts. The first may wait for the system to hand over fresh memory.
+        for _ in 0..2 {
+            timed(&mut seconds, "components", || field.pieces());
+            timed(&mut seconds, "distance", || field.redistanced(5.0));
+            timed(&mut seconds, "opening", || field.opened(1.6));
+        }
         timed(&mut seconds, "missing bone", || case.update_defects(tools, progress))?;
         timed(&mut seconds, "design", || case.update_parts(tools, progress))?;
         case.edit(|plan| plan.settings.thickness_mm += 1.0);
