@@ -8,7 +8,7 @@ use crate::case::{Case, Defects, Parts, SkullResult};
 use crate::mesh::{self, Mesh, Patchwork};
 use crate::render::{Patch, Renderer, Shape, Texture};
 use crate::segment::Seeds;
-use crate::volume::{Field, Region};
+use crate::volume::{Field, VoxelBox};
 
 /// Denser than enamel, and under the 3071 at which most scanners saturate.
 pub const METAL_HU: f32 = 2900.0;
@@ -32,8 +32,8 @@ impl SkullAssets {
             None => (Patchwork::new(field, make), renderer.overlay(field, &seeds, None)),
             Some(old) => {
                 let changes = field.differences(&old.of.segmentation.skull.field);
-                let painted = seeds.differences(&old.seeds).map(|index| Region::of(field.grid.voxel(index)));
-                let changed = changes.iter().copied().chain(painted).reduce(Region::union);
+                let painted = seeds.differences(&old.seeds).map(|index| VoxelBox::of(field.grid.voxel(index)));
+                let changed = changes.iter().copied().chain(painted).reduce(VoxelBox::union);
                 let overlay = changed.map(|region| renderer.overlay(field, &seeds, Some((&old.overlay, region))));
                 (old.patches.updated(field, &changes, make), overlay.unwrap_or(old.overlay))
             }

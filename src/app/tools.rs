@@ -138,7 +138,7 @@ impl Session {
         let segmentation = &self.case.results.skull.as_ref().ok_or("Segment the scan first.")?.segmentation;
         let grid = segmentation.skull.field.grid;
         let pieces = if label == Label::Bone { segmentation.loose.clone() } else { segmentation.skull.field.pieces() };
-        let mut near: Vec<_> = grid.region_around([at], 1.5).voxels().collect();
+        let mut near: Vec<_> = grid.box_around([at], 1.5).voxels().collect();
         near.sort_by(|&a, &b| (grid.position(a) - at).norm().total_cmp(&(grid.position(b) - at).norm()));
         match (near.iter().find_map(|&voxel| pieces.iter().position(|piece| piece.contains(voxel))), label) {
             (None, Label::Bone) => Err("There is no loose piece there."),

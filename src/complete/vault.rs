@@ -12,7 +12,7 @@ use super::{Bone, CompletionError, Method, Pose};
 use crate::nn::{Array, Engine, Model, ModelError, Network, Request};
 use crate::progress::Progress;
 use crate::segment::Skull;
-use crate::volume::{Bits, Field, Grid, Point, Region, Vector, Volume, pieces};
+use crate::volume::{Bits, Field, Grid, Point, Vector, Volume, VoxelBox, pieces};
 
 const COARSE_MM: f32 = 2.5;
 /// The height of the coarse grid's middle over the atlas frame's origin.
@@ -102,7 +102,7 @@ impl VaultMethod {
     }
 
     /// One where a ray passes through a hole, or so near one that the bone may be tapered or cut at a slant.
-    fn untrusted_rays(&self, holes: &Volume<f32>, bounds: Region) -> Chart {
+    fn untrusted_rays(&self, holes: &Volume<f32>, bounds: VoxelBox) -> Chart {
         let near = holes.crop(holes.grid.grown(bounds, 1));
         let missing = near.sampler(0.0);
         let pierces = |ray: Vector| {

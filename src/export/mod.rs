@@ -74,7 +74,7 @@ pub fn missing_mask(skull_mask: &Volume<u8>, defects: &[Defect]) -> Volume<u8> {
 /// The bone around a part, in one piece, to try the part in.
 fn host_model(skull: &Field, implant: &Implant) -> Mesh {
     let rim: Vec<_> = implant.rim.iter().step_by(3).map(|point| point.at).collect();
-    let around = skull.crop(skull.grid.region_around(rim.iter().copied(), HOST_MM + 3.0));
+    let around = skull.crop(skull.grid.box_around(rim.iter().copied(), HOST_MM + 3.0));
     let coarse = Grid::around(around.grid.corners(), around.grid.directions(), 3.0, 0.0);
     let beyond = Volume::from_fn(coarse, |point| {
         rim.iter().map(|at| (at - point).norm_squared()).fold(1e6, f32::min).sqrt() - HOST_MM

@@ -35,7 +35,7 @@ pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> V
     };
     let air = hu
         .grid
-        .region_around(part.grid.corners(), 6.0)
+        .box_around(part.grid.corners(), 6.0)
         .voxels()
         .filter(|&voxel| hu[voxel] < AIR_HU)
         .map(|voxel| hu.grid.position(voxel));

@@ -120,7 +120,7 @@ pub fn shape(
 /// Takes a capsule out of the part.
 fn carve(part: &mut Field, axis: [Point; 2], radius_mm: f32) {
     let grid = part.grid;
-    for voxel in grid.region_around(axis, radius_mm + 1.0).voxels() {
+    for voxel in grid.box_around(axis, radius_mm + 1.0).voxels() {
         part[voxel] = part[voxel].max(radius_mm - distance_to_segment(axis, grid.position(voxel)));
     }
 }

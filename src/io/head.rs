@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Identity, Scan, ScanError, Stored, Voxels};
-use crate::volume::{Bits, Grid, Point, Region, Vector, Volume, pieces};
+use crate::volume::{Bits, Grid, Point, Vector, Volume, VoxelBox, pieces};
 
 /// Above soft tissue and most contrast, and under the partial volume of thin bone in thick slices.
 const BONE_HU: f32 = 220.0;
@@ -119,10 +119,10 @@ fn cut_out<T: Stored>(volume: &Volume<T>) -> Result<(Volume<i16>, bool, Point), 
     let hu = |value: T| mask.map_or(value.into(), |[_, bone]| if value.into() == bone { 1000.0 } else { -1000.0 });
     let (grid, bone) = (volume.grid, Bits::of(volume, |value| hu(value) > BONE_HU));
     let centre = locate(&bone, &grid)?;
-    let near = grid.region_around([centre], REACH_MM);
+    let near = grid.box_around([centre], REACH_MM);
     let bounds = bone.bounds().unwrap_or(near);
-    let around = grid.region_around(grid.crop(bounds).corners(), if mask.is_some() { 4.0 } else { MARGIN_MM });
-    let region = Region {
+    let around = grid.box_around(grid.crop(bounds).corners(), if mask.is_some() { 4.0 } else { MARGIN_MM });
+    let region = VoxelBox {
         low: std::array::from_fn(|a| near.low[a].max(around.low[a])),
         high: std::array::from_fn(|a| near.high[a].min(around.high[a])),
     };

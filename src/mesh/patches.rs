@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Mesh, extract};
-use crate::volume::{Field, Point, Region, Vector, Volume, Voxel};
+use crate::volume::{Field, Point, Vector, Volume, Voxel, VoxelBox};
 
 /// Voxels along the side of a patch's brick.
 const BRICK: usize = 32;
@@ -16,7 +16,7 @@ pub struct Patchwork<T>(Vec<Option<T>>);
 
 fn patch(field: &Field, brick: Voxel) -> Option<(Mesh, Vec<Vector>)> {
     let (grid, voxel_from_lps) = (field.grid, field.grid.voxel_from_lps());
-    let own = Region { low: brick.map(|i| i * BRICK), high: brick.map(|i| (i + 1) * BRICK) };
+    let own = VoxelBox { low: brick.map(|i| i * BRICK), high: brick.map(|i| (i + 1) * BRICK) };
     let mut mesh = extract(&field.crop(grid.grown(own, HALO)));
     let normals = mesh.vertex_normals();
     mesh.triangles.retain(|triangle| {
@@ -33,10 +33,10 @@ impl<T: Clone + Send + Sync> Patchwork<T> {
     }
 
     /// For a field that differs from this patchwork's own only within `changes`.
-    pub fn updated(&self, field: &Field, changes: &[Region], make: impl Fn(Mesh, Vec<Vector>) -> T + Sync) -> Self {
+    pub fn updated(&self, field: &Field, changes: &[VoxelBox], make: impl Fn(Mesh, Vec<Vector>) -> T + Sync) -> Self {
         let mut stale = Volume::filled(field.grid.coarsened([BRICK; 3]), false);
-        for Region { low, high } in changes.iter().map(|&change| field.grid.grown(change, HALO)) {
-            let bricks = Region { low: low.map(|i| i / BRICK), high: high.map(|i| i.div_ceil(BRICK)) };
+        for VoxelBox { low, high } in changes.iter().map(|&change| field.grid.grown(change, HALO)) {
+            let bricks = VoxelBox { low: low.map(|i| i / BRICK), high: high.map(|i| i.div_ceil(BRICK)) };
             bricks.voxels().for_each(|brick| stale[brick] = true);
         }
         let current = |(index, old): (usize, &Option<T>)| match stale.values[index] {

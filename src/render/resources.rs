@@ -10,7 +10,7 @@ use wgpu::util::DeviceExt;
 use super::Renderer;
 use crate::mesh::Mesh;
 use crate::segment::{Label, Seeds};
-use crate::volume::{Field, Grid, Point, Region, Vector, Volume, Voxel};
+use crate::volume::{Field, Grid, Point, Vector, Volume, Voxel, VoxelBox};
 
 /// A larger scan is shown at a coarser grid, so that it fits a small card.
 const MOST_TEXELS: f32 = 128e6;
@@ -131,7 +131,7 @@ impl Renderer {
     }
 
     /// The skull's field and the seeds on its grid. An `earlier` overlay gives all but the region in which they changed.
-    pub fn overlay(&self, skull: &Field, seeds: &Seeds, earlier: Option<(&Texture, Region)>) -> Texture {
+    pub fn overlay(&self, skull: &Field, seeds: &Seeds, earlier: Option<(&Texture, VoxelBox)>) -> Texture {
         let texture = self.texture(&skull.grid, wgpu::TextureFormat::Rg8Unorm);
         if let Some((earlier, _)) = earlier {
             let mut encoder = self.device.create_command_encoder(&Default::default());

@@ -105,7 +105,7 @@ impl Segmenter {
     pub fn resample(&self, head: &Head) -> Volume<i16> {
         let scanned = head.hu.grid;
         let dense = head.hu.bounds(|hu| hu > 2 * CANDIDATE_HU).map_or(scanned, |region| scanned.crop(region));
-        let dense = scanned.crop(scanned.region_around(dense.corners(), 4.0));
+        let dense = scanned.crop(scanned.box_around(dense.corners(), 4.0));
         let grid = Grid::around(dense.corners(), scanned.upright_axes(), self.settings.spacing_mm, 0.0)
             .padded_to(self.settings.size_multiple);
         head.hu.resample_with(grid, None, i16::nearest)

@@ -63,7 +63,7 @@ impl Seeds {
                     for (&from, &to) in path.iter().zip(path.iter().skip(1).chain(path.last())) {
                         let touched = |point: Point| distance_to_segment([from, to], point) <= radius_mm;
                         for voxel in grid
-                            .region_around([from, to], radius_mm)
+                            .box_around([from, to], radius_mm)
                             .voxels()
                             .filter(|&voxel| touched(grid.position(voxel)))
                         {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Grid, Region, Value, Volume, Voxel, simd};
+use super::{Grid, Value, Volume, Voxel, VoxelBox, simd};
 
 #[derive(Clone)]
 pub struct Bits {
@@ -123,13 +123,13 @@ impl Bits {
         cells
     }
 
-    pub fn bounds(&self) -> Option<Region> {
+    pub fn bounds(&self) -> Option<VoxelBox> {
         let of_row = |(y, z): (usize, usize)| {
             let row = self.row(y, z);
             let (first, last) = (row.iter().position(|&word| word != 0)?, row.iter().rposition(|&word| word != 0)?);
             let low = [64 * first + row[first].trailing_zeros() as usize, y, z];
-            Some(Region { low, high: [64 * last + 64 - row[last].leading_zeros() as usize, y + 1, z + 1] })
+            Some(VoxelBox { low, high: [64 * last + 64 - row[last].leading_zeros() as usize, y + 1, z + 1] })
         };
-        self.rows().filter_map(of_row).reduce(Region::union)
+        self.rows().filter_map(of_row).reduce(VoxelBox::union)
     }
 }

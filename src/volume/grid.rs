@@ -21,12 +21,12 @@ pub struct Grid {
 
 /// A box of voxels, `low` included and `high` excluded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Region {
+pub struct VoxelBox {
     pub low: Voxel,
     pub high: Voxel,
 }
 
-impl Region {
+impl VoxelBox {
     pub fn of(voxel: Voxel) -> Self {
         Self { low: voxel, high: voxel.map(|i| i + 1) }
     }
@@ -38,7 +38,7 @@ impl Region {
         }
     }
 
-    /// Where a voxel lies in a crop to this region, if it does.
+    /// Where a voxel lies in a crop to this box, if it does.
     pub fn place(self, voxel: Voxel) -> Option<Voxel> {
         let inside = (0..3).all(|a| (self.low[a]..self.high[a]).contains(&voxel[a]));
         inside.then(|| std::array::from_fn(|a| voxel[a] - self.low[a]))
@@ -214,12 +214,12 @@ impl Grid {
         }
     }
 
-    pub fn all(&self) -> Region {
-        Region { low: [0; 3], high: self.size }
+    pub fn all(&self) -> VoxelBox {
+        VoxelBox { low: [0; 3], high: self.size }
     }
 
     /// The voxels of this grid within the box around `points` and a margin. May be empty.
-    pub fn region_around(&self, points: impl IntoIterator<Item = Point>, margin_mm: f32) -> Region {
+    pub fn box_around(&self, points: impl IntoIterator<Item = Point>, margin_mm: f32) -> VoxelBox {
         let (voxel_from_lps, spacing) = (self.voxel_from_lps(), self.spacing_mm());
         let (mut low, mut high) = (Point::from([f32::MAX; 3]), Point::from([f32::MIN; 3]));
         for at in points.into_iter().map(|point| voxel_from_lps * point) {
@@ -228,16 +228,16 @@ impl Grid {
         let low: Voxel = std::array::from_fn(|a| ((low[a] - margin_mm / spacing[a] + 1e-3) as usize).min(self.size[a]));
         let high =
             std::array::from_fn(|a| ((high[a] + margin_mm / spacing[a] + 1.999) as usize).clamp(low[a], self.size[a]));
-        Region { low, high }
+        VoxelBox { low, high }
     }
 
-    /// A region and a margin of `voxels`, within this grid.
-    pub fn grown(&self, Region { low, high }: Region, voxels: usize) -> Region {
+    /// A box and a margin of `voxels`, within this grid.
+    pub fn grown(&self, VoxelBox { low, high }: VoxelBox, voxels: usize) -> VoxelBox {
         let high = std::array::from_fn(|a| (high[a] + voxels).min(self.size[a]));
-        Region { low: low.map(|i| i.saturating_sub(voxels)), high }
+        VoxelBox { low: low.map(|i| i.saturating_sub(voxels)), high }
     }
 
-    pub fn crop(&self, region: Region) -> Self {
+    pub fn crop(&self, region: VoxelBox) -> Self {
         let size = std::array::from_fn(|a| region.high[a] - region.low[a]);
         Self { size, origin: self.position(region.low), steps: self.steps }
     }

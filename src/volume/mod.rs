@@ -11,7 +11,7 @@ mod resample;
 use rayon::prelude::*;
 
 pub use bits::Bits;
-pub use grid::{Grid, Point, Region, Vector, Voxel, distance_to_segment, frame_around};
+pub use grid::{Grid, Point, Vector, Voxel, VoxelBox, distance_to_segment, frame_around};
 pub(crate) use pieces::root;
 pub use pieces::{Piece, pieces};
 
@@ -93,20 +93,20 @@ impl<T: Value> Volume<T> {
         &self.values[self.grid.index([0, y, z])..][..self.grid.size[0]]
     }
 
-    pub fn crop(&self, region: Region) -> Self {
-        let Region { low, high } = region;
+    pub fn crop(&self, region: VoxelBox) -> Self {
+        let VoxelBox { low, high } = region;
         let mut part = Self::filled(self.grid.crop(region), T::default());
         part.for_rows(|row, y, z| row.copy_from_slice(&self.row(y + low[1], z + low[2])[low[0]..high[0]]));
         part
     }
 
     /// The box around the voxels that pass `test`.
-    pub fn bounds(&self, test: impl Fn(T) -> bool + Sync) -> Option<Region> {
+    pub fn bounds(&self, test: impl Fn(T) -> bool + Sync) -> Option<VoxelBox> {
         Bits::of(self, test).bounds()
     }
 
     /// For each row in which another volume on this grid differs, the stretch that holds the differences.
-    pub fn differences(&self, other: &Self) -> Vec<Region>
+    pub fn differences(&self, other: &Self) -> Vec<VoxelBox>
     where
         T: bytemuck::Pod + PartialEq,
     {
@@ -117,7 +117,7 @@ impl<T: Value> Volume<T> {
                 return None;
             }
             let (y, z, differs) = (row % height, row / height, |&x: &usize| own[x] != others[x]);
-            Some(Region {
+            Some(VoxelBox {
                 low: [(0..width).find(differs)?, y, z],
                 high: [(0..width).rfind(differs)? + 1, y + 1, z + 1],
             })
@@ -146,7 +146,7 @@ impl Field {
 
     /// A piece alone, cropped close. It may be one that was removed.
     pub fn isolated(&self, piece: &Piece) -> Self {
-        let region = self.grid.region_around(self.grid.crop(piece.bounds()).corners(), 2.0);
+        let region = self.grid.box_around(self.grid.crop(piece.bounds()).corners(), 2.0);
         let mut alone = self.crop(region).map(f32::abs);
         piece.voxels().filter_map(|voxel| region.place(voxel)).for_each(|voxel| alone[voxel] = -alone[voxel]);
         alone

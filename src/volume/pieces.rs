@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bits, Region, Voxel};
+use super::{Bits, Voxel, VoxelBox};
 
 /// Voxels that are joined through their faces.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Piece {
     /// Each is one voxel high and deep.
-    runs: Vec<Region>,
+    runs: Vec<VoxelBox>,
     pub voxel_count: usize,
 }
 
@@ -23,8 +23,8 @@ impl Piece {
         self.runs.get(next).is_some_and(|run| run.low[1..] == voxel[1..] && run.low[0] <= voxel[0])
     }
 
-    pub fn bounds(&self) -> Region {
-        self.runs.iter().copied().fold(self.runs[0], Region::union)
+    pub fn bounds(&self) -> VoxelBox {
+        self.runs.iter().copied().fold(self.runs[0], VoxelBox::union)
     }
 }
 
@@ -43,7 +43,7 @@ pub fn pieces(mask: &Bits) -> Vec<Piece> {
     let (mut runs, mut parents, mut row_starts) = (Vec::new(), Vec::new(), vec![0]);
     for row in 0..height * depth {
         let (y, z) = (row % height, row / height);
-        runs.extend(mask.runs(y, z).map(|run| Region { low: [run.start, y, z], high: [run.end, y + 1, z + 1] }));
+        runs.extend(mask.runs(y, z).map(|run| VoxelBox { low: [run.start, y, z], high: [run.end, y + 1, z + 1] }));
         parents.extend(parents.len()..runs.len());
         row_starts.push(runs.len());
         for earlier in [(y > 0).then(|| row - 1), row.checked_sub(height)].into_iter().flatten() {

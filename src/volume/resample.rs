@@ -2,7 +2,7 @@
 
 use glam::{Mat4, Vec3, Vec4};
 
-use super::{Grid, Point, Region, Value, Volume, simd};
+use super::{Grid, Point, Value, Volume, VoxelBox, simd};
 
 /// The voxel at or before a fractional index, the one after it, and the second's share. The ends continue outward.
 #[inline(always)]
@@ -127,8 +127,8 @@ impl<T: Value + Into<f32>> Volume<T> {
             self.resample_parallel(&here, outside.is_none(), &mut resampled, convert);
             return resampled;
         }
-        let covered = grid.region_around(self.grid.corners(), self.grid.spacing_mm().iter().sum());
-        let Region { low, high } = if outside.is_some() { covered } else { grid.all() };
+        let covered = grid.box_around(self.grid.corners(), self.grid.spacing_mm().iter().sum());
+        let VoxelBox { low, high } = if outside.is_some() { covered } else { grid.all() };
         resampled.for_rows(|row, y, z| {
             if (low[1]..high[1]).contains(&y) && (low[2]..high[2]).contains(&z) {
                 let (first, step) = (here.position([0, y, z]), here.steps.column(0).into_owned());

@@ -104,7 +104,7 @@ fn each_segmentation_model_finds_the_skull_and_scribbles_on_another_grid_are_obe
         succeed(at, &format!("segment ct.nii -o skull.nii --model {model} --scribbles labels.nii"));
         let skull = mask(&at.join("skull.nii"));
         assert!(skull.grid.size == ct.grid.size && dice(&skull, &skull_of(&DEMO).mask_on(ct.grid)) > 0.93, "{model}");
-        assert!(skull.grid.region_around([brain], 1.0).voxels().any(|voxel| skull[voxel] == 1), "{model}");
+        assert!(skull.grid.box_around([brain], 1.0).voxels().any(|voxel| skull[voxel] == 1), "{model}");
     }
     assert_says(succeed(at, "complete skull.nii -o missing.nii --model bayat"), "Defect 1: left");
 }

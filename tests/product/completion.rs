@@ -2,7 +2,7 @@
 
 use calvaria::case::{Case, CaseError};
 use calvaria::complete::{CompletionError, Defect, Side};
-use calvaria::volume::{Field, Grid, Point, Region, Vector, Volume};
+use calvaria::volume::{Field, Grid, Point, Vector, Volume, VoxelBox};
 use nalgebra::{Affine3, Matrix3, Rotation3};
 
 use crate::support::{CPU, INTACT, assert_says, dice, mask_case, quiet};
@@ -30,7 +30,7 @@ fn an_intact_skull_has_no_defect_even_with_its_vertex_or_its_base_out_of_view() 
         assert!(
             defects(mask_case(
                 &INTACT,
-                grid.crop(Region { low: [0, 0, planes.start], high: [width, height, planes.end] })
+                grid.crop(VoxelBox { low: [0, 0, planes.start], high: [width, height, planes.end] })
             ))
             .is_empty(),
             "{planes:?}"
@@ -64,7 +64,7 @@ fn a_turned_skull_on_a_mirrored_grid_of_other_voxels_gives_the_same_left_defect(
 #[test]
 fn a_defect_whose_rim_leaves_the_scan_asks_for_a_fuller_one() {
     let ([skull, _], [width, height, depth]) = (cut(&[([1.0, 0.0, 1.2], 35.0)]), INTACT.grid.size);
-    let mut case = mask_case(&skull, skull.grid.crop(Region { low: [0; 3], high: [width, height, depth - 25] }));
+    let mut case = mask_case(&skull, skull.grid.crop(VoxelBox { low: [0; 3], high: [width, height, depth - 25] }));
     assert_says(case.update_defects(&CPU, &quiet()).map(drop).unwrap_err(), "runs out of the field of view");
 }
 
@@ -72,7 +72,7 @@ fn a_defect_whose_rim_leaves_the_scan_asks_for_a_fuller_one() {
 fn a_vertex_defect_is_closed_in_a_mask_that_was_cropped_to_the_remaining_bone() {
     let [skull, _] = cut(&[([0.0, 0.1, 1.0], 30.0)]);
     let grid =
-        skull.grid.crop(skull.grid.region_around(skull.grid.crop(skull.bounds(|mm| mm < 0.0).unwrap()).corners(), 3.0));
+        skull.grid.crop(skull.grid.box_around(skull.grid.crop(skull.bounds(|mm| mm < 0.0).unwrap()).corners(), 3.0));
     assert_eq!(defects(mask_case(&skull, grid)).iter().map(|defect| defect.side).collect::<Vec<_>>(), [Side::Midline]);
 }
 

@@ -75,7 +75,7 @@ impl Form {
     /// By phase, tap, padded input channel and padded output channel.
     pub fn weights(&self, convolution: &Convolution) -> Vec<f32> {
         let (size, per_tap) = (convolution.window.size, convolution.inputs * convolution.bias.len());
-        let all = |count: [usize; 3]| crate::volume::Region { low: [0; 3], high: count }.voxels();
+        let all = |count: [usize; 3]| crate::volume::VoxelBox { low: [0; 3], high: count }.voxels();
         let mut weights = Vec::new();
         for phase in all(self.axes.map(|axis| axis.phases)) {
             for tap in all(self.axes.map(|axis| axis.taps)) {
