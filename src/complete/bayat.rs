@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::chart::Chart;
 use super::{Bone, CompletionError, Method, Pose};
 use crate::nn::{Engine, Model, ModelError, Network, Request};
 use crate::progress::Progress;
@@ -52,6 +53,7 @@ impl Method for Bayat {
         &self,
         skull: &Skull,
         pose: &Pose,
+        _outlined: &Chart,
         engine: &Engine,
         progress: &Progress,
     ) -> Result<Option<Bone>, CompletionError> {

@@ -5,7 +5,10 @@ pub mod chart;
 mod clean;
 mod pose;
 mod process;
+mod surface;
 mod vault;
+
+use std::sync::Arc;
 
 use crate::nn::{Engine, Model, ModelError, Network, RunError};
 use crate::progress::{Cancelled, Progress};
@@ -15,6 +18,7 @@ use chart::Chart;
 pub use clean::{Defect, MAX_RADIUS_MM, Side};
 pub use pose::Pose;
 use serde::{Deserialize, Serialize};
+pub use surface::SurfaceModel;
 pub use vault::{coarse_inputs, fine_inputs};
 
 /// No training skull is above 0.25. A large defect and a short field of view each add to that.
@@ -73,10 +77,12 @@ pub struct Cleaning {
 trait Method: Send + Sync {
     fn networks(&self) -> Vec<&Network>;
 
+    /// `outlined` is one in the rays that regions enclose. A method may restore those even where it finds no hole.
     fn predict(
         &self,
         skull: &Skull,
         pose: &Pose,
+        outlined: &Chart,
         engine: &Engine,
         progress: &Progress,
     ) -> Result<Option<Bone>, CompletionError>;
@@ -102,7 +108,10 @@ impl Completer {
             .map(|&at| at.into())
             .collect();
         let method: Box<dyn Method> = match &*model.manifest.method {
-            "vault" => Box::new(vault::VaultMethod::load(&model, &arrays)?),
+            "vault" => {
+                let surface = Arc::new(SurfaceModel::load(&model, &arrays)?);
+                Box::new(vault::VaultMethod::load(&model, &arrays, surface)?)
+            }
             "bayat" => Box::new(bayat::Bayat::load(&model)?),
             other => return Err(model.invalid(format!("its method is {other}, and completion knows vault and bayat"))),
         };
@@ -125,6 +134,7 @@ impl Completer {
         } else if !SCALES.contains(&pose.scale) {
             return Err(CompletionError::Size(pose.scale));
         }
-        Ok(Prediction { bone: self.method.predict(skull, &pose, engine, progress)?, pose, cleaning: self.cleaning })
+        let bone = self.method.predict(skull, &pose, &chart::from_fn(|_| 0.0), engine, progress)?;
+        Ok(Prediction { bone, pose, cleaning: self.cleaning })
     }
 }

@@ -2,23 +2,26 @@
 //! corrects that proposal in a box around them. All three work in the atlas frame.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use nalgebra::Matrix3;
 
 use super::chart::{self, Chart, Vault};
 use super::pose::EDGE_MM;
-use super::process::{Process, Rays};
+use super::surface::SurfaceModel;
 use super::{Bone, CompletionError, Method, Pose};
 use crate::nn::{Array, Engine, Model, ModelError, Network, Request};
 use crate::progress::Progress;
 use crate::segment::Skull;
-use crate::volume::{Bits, Field, Grid, Point, Vector, Volume, VoxelBox, pieces};
+use crate::volume::{Bits, Field, Grid, Point, Vector, Volume, pieces};
 
 const COARSE_MM: f32 = 2.5;
 /// The height of the coarse grid's middle over the atlas frame's origin.
 const COARSE_RAISE_MM: f32 = 8.0;
 /// Less than a 20 mm hole in thin bone fills.
 const LEAST_COARSE_VOXELS: usize = 20;
+/// The share of missing bone from which a coarse voxel counts as part of a hole.
+const SURELY_MISSING: f32 = 0.3;
 const ZONE_BLUR_MM: f32 = 3.0;
 /// The slope of the fine network's logits across a surface.
 const MM_A_LOGIT: f32 = 0.3;
@@ -29,9 +32,7 @@ pub struct VaultMethod {
     coarse: Network,
     fine: Network,
     mean_skull: Volume<f32>,
-    radii: Chart,
-    outer: Process,
-    thickness: Process,
+    surface: Arc<SurfaceModel>,
 }
 
 /// The skull, its mirror image and the mean skull, on the mean's grid. The root keeps thin bone well apart from none.
@@ -61,29 +62,28 @@ pub fn fine_inputs(skull: &Field, pose: &Pose, proposal: &Vault, blurred_missing
 }
 
 impl VaultMethod {
-    pub fn load(model: &Model, arrays: &HashMap<String, Array>) -> Result<Self, ModelError> {
-        let lacks = |what: &str| model.invalid(format!("shape.onnx has no valid {what}"));
+    pub fn load(
+        model: &Model,
+        arrays: &HashMap<String, Array>,
+        surface: Arc<SurfaceModel>,
+    ) -> Result<Self, ModelError> {
         let Some((&[depth @ (1..), height @ (1..), width @ (1..)], mean)) =
             arrays.get("mean").map(|array| (&array.dims[..], array.values.clone()))
         else {
-            return Err(lacks("mean"));
+            return Err(model.invalid("shape.onnx has no valid mean"));
         };
         let mut grid = Grid::centred([width, height, depth], COARSE_MM);
         grid.origin.z += COARSE_RAISE_MM;
-        let radii = arrays.get("radii").filter(|array| array.dims == [chart::SIZE; 2]).ok_or_else(|| lacks("radii"))?;
-        let process = |quantity| Process::of(arrays, quantity).ok_or_else(|| lacks(quantity));
         Ok(Self {
             coarse: model.network("coarse.onnx", 3, [3, 1])?,
             fine: model.network("fine.onnx", 3, [5, 2])?,
             mean_skull: Volume { grid, values: mean },
-            radii: Volume { grid: chart::grid(chart::SIZE), values: radii.values.clone() },
-            outer: process("outer")?,
-            thickness: process("thickness")?,
+            surface,
         })
     }
 
     /// How surely each coarse voxel is missing bone, around the pieces that are large enough to be a defect.
-    fn holes(
+    fn find(
         &self,
         skull: &Skull,
         pose: &Pose,
@@ -101,16 +101,18 @@ impl VaultMethod {
         Ok(kept.dilated(1).zip(&logits, |kept, logit| f32::from(kept) / (1.0 + (-logit).exp())))
     }
 
-    /// One where a ray passes through a hole, or so near one that the bone may be tapered or cut at a slant.
-    fn untrusted_rays(&self, holes: &Volume<f32>, bounds: VoxelBox) -> Chart {
-        let near = holes.crop(holes.grid.grown(bounds, 1));
-        let missing = near.sampler(0.0);
+    /// One where a ray passes through a hole or an outline, or so near one that the bone may be tapered or cut at a slant.
+    fn untrusted_rays(&self, holes: &Volume<f32>, outlined: &Chart) -> Chart {
+        let near = holes.bounds(|share| share > SURELY_MISSING).map(|bounds| holes.crop(holes.grid.grown(bounds, 1)));
+        let missing = near.as_ref().map(|near| near.sampler(0.0));
         let pierces = |ray: Vector| {
-            let radius = chart::value(&self.radii, ray);
-            (-24..14).any(|step| missing((ray * (radius + step as f32 * 1.25)).into()) > 0.3)
+            let radius = chart::value(&self.surface.radii, ray);
+            let mut along = (-24..14).map(|step| Point::from(ray * (radius + step as f32 * 1.25)));
+            missing.is_some_and(|missing| along.any(|at| missing(at) > SURELY_MISSING))
         };
+        let open = chart::from_fn(|ray| f32::from(pierces(ray))).zip(outlined, f32::max);
         // This widens the hole by about 3 mm.
-        chart::blurred(chart::from_fn(|ray| f32::from(pierces(ray))), 1.3).map(|share| f32::from(share > 0.13))
+        chart::blurred(open, 1.3).map(|share| f32::from(share > 0.13))
     }
 
     /// The fine network's share in the result at a point, given the blurred share of bone around it.
@@ -118,44 +120,30 @@ impl VaultMethod {
     /// It knows the rim, and the places where the vault is no simple wall, such as the brow. Across the middle of a large
     /// hole it sees too little, and the surface model is the better guess. The figures were chosen on the validation skulls.
     fn trust(&self, at: Point, near_bone: f32) -> f32 {
-        let irregularity_mm = chart::value(&self.thickness.noise, at.coords).sqrt();
+        let irregularity_mm = self.surface.irregularity_mm(at.coords);
         (near_bone / 0.55).max((irregularity_mm - 0.8) / 0.7).clamp(0.2, 1.0)
     }
 
-    fn propose(
-        &self,
-        measured: &Vault,
-        hole: &Chart,
-        with_spread: bool,
-    ) -> Result<(Vault, Option<Chart>), CompletionError> {
-        let rays = Rays::around(hole, &measured.outer);
-        let (outer, thickness) = rayon::join(
-            || self.outer.condition(&measured.outer, &rays, with_spread),
-            || self.thickness.condition(&measured.thickness, &rays, false),
-        );
-        let ((outer, spread), (thickness, _)) = outer.zip(thickness).ok_or(CompletionError::Surface)?;
-        Ok((Vault { outer, thickness }, spread))
-    }
-}
-
-impl Method for VaultMethod {
-    fn networks(&self) -> Vec<&Network> {
-        vec![&self.coarse, &self.fine]
-    }
-
-    fn predict(
+    /// The bone in the `holes` that were found, and in the rays that are `outlined` whether or not any was found there.
+    fn shape(
         &self,
         skull: &Skull,
         pose: &Pose,
+        holes: &Volume<f32>,
+        outlined: &Chart,
         engine: &Engine,
         progress: &Progress,
     ) -> Result<Option<Bone>, CompletionError> {
-        let holes = self.holes(skull, pose, engine, progress)?;
-        let Some(bounds) = holes.bounds(|share| share > 0.3) else { return Ok(None) };
+        let hole = self.untrusted_rays(holes, outlined);
+        if !hole.values.contains(&1.0) {
+            return Ok(None);
+        }
         progress.report("Continuing the vault", 0.0)?;
-        let (bone, hole) = (skull.field.sampler(Field::OUTSIDE_MM), self.untrusted_rays(&holes, bounds));
-        let measured = Vault::measure(bone, &skull.view, &pose.lps_from_atlas, &self.radii);
-        let (proposal, spread) = self.propose(&measured, &hole, true)?;
+        let bone = skull.field.sampler(Field::OUTSIDE_MM);
+        let measured = self.surface.measure(skull, pose);
+        let (proposal, spread) = self.surface.propose(&measured, &hole, true)?;
+        let holes = with_outlined_wall(holes, outlined, &proposal);
+        let Some(bounds) = holes.bounds(|share| share > SURELY_MISSING) else { return Ok(None) };
 
         let grid = Grid::around(holes.grid.crop(bounds).corners(), Matrix3::identity(), 1.0, 10.0).padded_to(8);
         let blurred = holes.blurred(ZONE_BLUR_MM).resample(grid, 0.0);
@@ -188,7 +176,7 @@ impl Method for VaultMethod {
         // The fine network is at its best beside the bone. With the rim that it restores, the surface model has a smaller hole to span.
         let [whole, _] = correct(&proposal)?;
         let restored = whole.sampler(Field::OUTSIDE_MM);
-        let in_hole = self.radii.zip(&hole, |radius, hole| if hole > 0.0 { radius } else { f32::NAN });
+        let in_hole = self.surface.radii.zip(&hole, |radius, hole| if hole > 0.0 { radius } else { f32::NAN });
         let with_rim =
             Vault::measure(|point| bone(point).min(restored(point)), &skull.view, &pose.lps_from_atlas, &in_hole);
         let open = Volume::from_voxels(hole.grid, |ray| {
@@ -202,7 +190,39 @@ impl Method for VaultMethod {
             outer: pick(&with_rim.outer, &measured.outer),
             thickness: pick(&with_rim.thickness, &measured.thickness),
         };
-        let [whole, missing] = correct(&self.propose(&with_rim, &open, false)?.0)?;
+        let [whole, missing] = correct(&self.surface.propose(&with_rim, &open, false)?.0)?;
         Ok(Some(Bone { whole, missing, uncertainty: spread.map(|spread| spread.map(|mm| NINE_IN_TEN * mm)) }))
+    }
+}
+
+/// Marks as missing the proposed wall within the outlines, beside what the coarse network found.
+fn with_outlined_wall(holes: &Volume<f32>, outlined: &Chart, proposal: &Vault) -> Volume<f32> {
+    let mut holes = holes.clone();
+    let grid = holes.grid;
+    holes.update(|voxel, found| {
+        let ray = grid.position(voxel).coords;
+        let thickness = chart::value(&proposal.thickness, ray);
+        let middle = chart::value(&proposal.outer, ray) - thickness / 2.0;
+        let in_wall = 0.5 + (thickness / 2.0 - (ray.norm() - middle).abs()) / COARSE_MM;
+        found.max(in_wall.clamp(0.0, 1.0) * chart::value(outlined, ray))
+    });
+    holes
+}
+
+impl Method for VaultMethod {
+    fn networks(&self) -> Vec<&Network> {
+        vec![&self.coarse, &self.fine]
+    }
+
+    fn predict(
+        &self,
+        skull: &Skull,
+        pose: &Pose,
+        outlined: &Chart,
+        engine: &Engine,
+        progress: &Progress,
+    ) -> Result<Option<Bone>, CompletionError> {
+        let holes = self.find(skull, pose, engine, progress)?;
+        self.shape(skull, pose, &holes, outlined, engine, progress)
     }
 }
