@@ -18,7 +18,7 @@ use crate::io::{Head, ScanError, WriteError};
 use crate::mesh::Mesh;
 use crate::nn::{Manifest, ModelError, RunError};
 use crate::progress::Cancelled;
-use crate::segment::{Cutter, Maps, Segmentation};
+use crate::segment::{Cutter, Maps, Segmentation, Skull};
 pub use file::{EXTENSION, FileError, is_case};
 pub use plan::{Corrections, Plan};
 pub use stages::nearest_site;
@@ -60,12 +60,19 @@ pub struct SkullResult {
     corrections: Corrections,
     pub segmentation: Segmentation,
     #[serde(skip)]
+    measured: OnceLock<Arc<Skull>>,
+    #[serde(skip)]
     surface: OnceLock<Arc<Mesh>>,
 }
 
 impl SkullResult {
+    /// The skull with true distances, for every later stage.
+    pub fn measured(&self) -> &Arc<Skull> {
+        self.measured.get_or_init(|| Arc::new(self.segmentation.skull.with_true_distances()))
+    }
+
     pub fn surface(&self) -> &Arc<Mesh> {
-        self.surface.get_or_init(|| Arc::new(crate::mesh::extract(&self.segmentation.skull.field)))
+        self.surface.get_or_init(|| Arc::new(crate::mesh::extract(&self.measured().field)))
     }
 }
 

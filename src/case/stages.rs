@@ -66,13 +66,14 @@ impl Case {
         let skull = Arc::new(SkullResult {
             corrections: self.plan.corrections.clone(),
             segmentation,
+            measured: OnceLock::new(),
             surface: OnceLock::new(),
         });
         Ok(self.results.skull.insert(skull).clone())
     }
 
     pub fn update_defects(&mut self, tools: &Tools, progress: &Progress) -> Result<Arc<Defects>, CaseError> {
-        let skull = self.update_skull(tools, progress)?.segmentation.skull.clone();
+        let skull = self.update_skull(tools, progress)?.measured().clone();
         if let Some(defects) = self.defects() {
             return Ok(defects.clone());
         }
@@ -104,8 +105,7 @@ impl Case {
         let (defects, skull) = (self.update_defects(tools, progress)?, self.update_skull(tools, progress)?);
         progress.report("Measuring the defect", 0.0)?;
         let prediction = &defects.prediction.value;
-        let site =
-            |defect| Some(Site::of(&skull.segmentation.skull, &prediction.pose, prediction.bone.as_ref()?, defect));
+        let site = |defect| Some(Site::of(skull.measured(), &prediction.pose, prediction.bone.as_ref()?, defect));
         Ok(defects.sites.get_or_init(|| defects.found.iter().filter_map(site).collect()).clone())
     }
 
@@ -116,7 +116,7 @@ impl Case {
         }
         let (sites, plan) = (self.sites(tools, progress)?, &self.plan);
         let host = Host {
-            skull: &skull.segmentation.skull,
+            skull: skull.measured(),
             surface: skull.surface(),
             hu: self.results.maps.as_ref().map(|maps| &maps.value.hu),
             case_code: &self.code,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::Foreign;
 use crate::io::{Head, Stored};
 use crate::maxflow::BLOCK;
 use crate::nn::{Engine, Model, ModelError, Network, Request, RunError, Sink};
@@ -15,6 +16,9 @@ use crate::volume::{Bits, Grid, Volume};
 const CANDIDATE_HU: i16 = 140;
 /// The steps in which the maps keep logarithms. One moves the surface by about 0.02 mm.
 pub(super) const STEPS_A_NAT: f32 = 10.0;
+/// The logits of background, bone and edge; and after those, the logits of metal and cement.
+const BONE_CHANNELS: usize = 3;
+const MATERIAL_CHANNELS: usize = 5;
 const STAGE: &str = "Finding bone";
 
 /// What the network says, on its own grid. The logarithms are clamped, because a Dice loss saturates probabilities.
@@ -25,6 +29,8 @@ pub struct Maps {
     pub odds: Volume<i8>,
     /// `-ln(pe)`: how unlikely an edge is.
     pub smoothness: Volume<u8>,
+    /// A [`Foreign`] material's code, or zero. `None` from a model that tells only bone from the rest.
+    pub foreign: Option<Volume<u8>>,
     /// The model's own factor on λ. Calibrated odds are milder than those of a Dice loss, and need a milder cut.
     pub edge_weight: f32,
 }
@@ -92,9 +98,15 @@ impl Segmenter {
                 );
             }
         };
-        let networks =
-            files.iter().map(|&(file, dimensions, order)| Ok((model.network(file, dimensions, [1, 3])?, order)));
-        Ok(Self { networks: networks.collect::<Result<_, ModelError>>()?, settings, model })
+        let network = |&(file, dimensions, order): &(&str, usize, [usize; 3])| {
+            let with_materials = model.network(file, dimensions, [1, MATERIAL_CHANNELS]);
+            Ok((with_materials.or_else(|_| model.network(file, dimensions, [1, BONE_CHANNELS]))?, order))
+        };
+        Ok(Self { networks: files.iter().map(network).collect::<Result<_, ModelError>>()?, settings, model })
+    }
+
+    fn tells_materials(&self) -> bool {
+        self.networks.iter().all(|(network, _)| network.output_channels() == MATERIAL_CHANNELS)
     }
 
     pub fn networks(&self) -> Vec<&Network> {
@@ -116,7 +128,7 @@ impl Segmenter {
         hu.map(|hu| (f32::from(hu).max(low).min(high) - low) / scale_hu)
     }
 
-    /// Gives the logits of background, bone and edge to `sink`.
+    /// Gives the logits to `sink`, in the order of the networks' channels.
     fn infer(&self, request: Request, engine: &Engine, sink: &mut Sink) -> Result<(), RunError> {
         let input = &request.inputs[0];
         for (network, order) in &self.networks {
@@ -128,18 +140,23 @@ impl Segmenter {
         if let [(network, _)] = &self.networks[..] {
             return engine.stream(network, request, sink);
         }
-        let mut means = [(); 2].map(|()| Volume::filled(input.grid, 0.0));
+        // The probability of bone, and then that of each later channel.
+        let channels = if self.tells_materials() { MATERIAL_CHANNELS } else { BONE_CHANNELS };
+        let mut means = vec![Volume::filled(input.grid, 0.0); channels - 1];
         for (network, order) in &self.networks {
             let outputs =
                 engine.run(network, Request { inputs: &[permuted(input, *order)], wanted: None, ..request })?;
-            let views =
-                [outputs[1].zip(&outputs[0], |bone, background| sigmoid(bone - background)), outputs[2].map(sigmoid)];
-            for (mean, view) in means.iter_mut().zip(views) {
+            let bone = outputs[1].zip(&outputs[0], |bone, background| sigmoid(bone - background));
+            let others = outputs[2..].iter().map(|logits| logits.map(sigmoid));
+            for (mean, view) in means.iter_mut().zip([bone].into_iter().chain(others)) {
                 mean.update(|voxel, sum| sum + view[order.map(|axis| voxel[axis])] / self.networks.len() as f32);
             }
         }
-        let [bone, edge] = means.map(|mean| mean.map(|p| (p.max(1e-6) / (1.0 - p).max(1e-6)).ln()));
-        sink(0..input.grid.size[2], &[&vec![0.0; bone.values.len()], &bone.values, &edge.values]);
+        means.iter_mut().for_each(|mean| mean.update(|_, p| (p.max(1e-6) / (1.0 - p).max(1e-6)).ln()));
+        let background = vec![0.0; input.values.len()];
+        let logits: Vec<&[f32]> =
+            [&background[..]].into_iter().chain(means.iter().map(|mean| &mean.values[..])).collect();
+        sink(0..input.grid.size[2], &logits);
         Ok(())
     }
 
@@ -151,12 +168,14 @@ impl Segmenter {
         let costs: [u8; 256] =
             std::array::from_fn(|i| u8::nearest(-sigmoid((i as f32 - 128.0) / STEPS_A_NAT).ln() * STEPS_A_NAT));
         let (mut odds, mut smoothness) = (Volume::filled(grid, i8::MIN), Volume::filled(grid, costs[0]));
+        let mut foreign = Volume::filled(grid, 0);
         let steps = |nats: f32| i16::nearest(nats * STEPS_A_NAT).clamp(-127, 127);
         let mut sink = |planes: Range<usize>, logits: &[&[f32]]| {
             let voxels = planes.start * height * width..planes.end * height * width;
             let rows = odds.values[voxels.clone()].par_chunks_mut(width);
-            let rows = rows.zip(smoothness.values[voxels].par_chunks_mut(width)).enumerate().with_min_len(64);
-            rows.for_each(|(row, (odds, smoothness))| {
+            let rows = rows.zip(smoothness.values[voxels.clone()].par_chunks_mut(width));
+            let rows = rows.zip(foreign.values[voxels].par_chunks_mut(width)).enumerate().with_min_len(64);
+            rows.for_each(|(row, ((odds, smoothness), foreign))| {
                 let (y, z) = (row % height, planes.start + row / height);
                 let [background, bone, edge] = [0, 1, 2].map(|channel| &logits[channel][row * width..][..width]);
                 let in_view = |x: usize| beyond_view(grid.position([x, y, z])) < self.settings.spacing_mm / 2.0;
@@ -166,11 +185,15 @@ impl Segmenter {
                 for x in cells.flat_map(|(cell, _)| cell * BLOCK..((cell + 1) * BLOCK).min(width)) {
                     odds[x] = if all_in_view || in_view(x) { steps(bone[x] - background[x]) as i8 } else { i8::MIN };
                     smoothness[x] = costs[(steps(edge[x]) + 128) as usize];
+                    if let [metal, cement] = logits[BONE_CHANNELS..] {
+                        foreign[x] = Foreign::code(metal[row * width + x], cement[row * width + x]);
+                    }
                 }
             });
         };
         let inputs = [self.input(&hu)];
         self.infer(Request { wanted: Some(&wanted), ..Request::new(&inputs, STAGE, progress) }, engine, &mut sink)?;
-        Ok(Maps { hu, odds, smoothness, edge_weight: self.settings.edge_weight })
+        let foreign = self.tells_materials().then_some(foreign);
+        Ok(Maps { hu, odds, smoothness, foreign, edge_weight: self.settings.edge_weight })
     }
 }

@@ -14,7 +14,7 @@ const LOOSE_MM3: f32 = 2500.0;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Skull {
-    /// On cubic voxels. It is a distance within about a voxel of the surface, and levels off beyond.
+    /// On cubic voxels. It levels off about two millimetres from the surface.
     pub field: Field,
     /// The box that was scanned: beyond it, nothing is known.
     pub view: Grid,
@@ -22,18 +22,21 @@ pub struct Skull {
     pub centre: Point,
 }
 
-/// A ready mask as a field: smoothed so that voxels leave no steps, with every voxel's centre on its own side.
+impl Skull {
+    /// The same surface, with true distances around it.
+    ///
+    /// A segmentation's field only places the surface. Where the network is unsure, or a stroke overrules it, that field
+    /// stays near zero far from any bone, so nothing that keeps its distance from bone may read it.
+    pub fn with_true_distances(&self) -> Self {
+        Self { field: self.field.redistanced(Field::OUTSIDE_MM), ..*self }
+    }
+}
+
+/// A ready mask as a field on cubic voxels.
 fn field_of_mask(head: &Head) -> Field {
     let mask = head.hu.map(|hu| u8::from(hu > 0));
-    let mut blurred = mask.clone().blurred_mask();
-    blurred.update(|voxel, share| if mask[voxel] == 1 { share.max(37) } else { share.min(27) });
-    let spacing = mask.grid.spacing_mm();
-    let cubic_mm = spacing.into_iter().fold(1.0, f32::min).max(FINEST_MM);
-    let grid = Grid::around(mask.grid.corners(), mask.grid.upright_axes(), cubic_mm, 0.0);
-    // Across a flat face the blur's odds change ninefold in one voxel.
-    let mm_a_nat = mask.grid.voxel_mm3().cbrt() / 9_f32.ln();
-    let distance = |share: f32| (((64.0 - share) / share).ln() * mm_a_nat).clamp(-Field::OUTSIDE_MM, Field::OUTSIDE_MM);
-    blurred.resample_with(grid, 0.0, |share| if share == 0.0 { Field::OUTSIDE_MM } else { distance(share.min(64.0)) })
+    let cubic_mm = mask.grid.spacing_mm().into_iter().fold(1.0, f32::min).max(FINEST_MM);
+    Field::of_mask_on(&mask, Grid::around(mask.grid.corners(), mask.grid.upright_axes(), cubic_mm, 0.0))
 }
 
 /// Whether most of what lies around a piece is air, as around a part of the couch. A jaw or a vertebra lies in tissue.

@@ -130,6 +130,25 @@ impl Field {
     /// A distance for points beyond a field's grid: clearly outside, and small enough to interpolate well.
     pub const OUTSIDE_MM: f32 = 2.0;
 
+    /// A mask of zeros and ones as a solid: smoothed so that voxels leave no steps, with each centre on its own side.
+    pub fn of_mask(mask: &Volume<u8>) -> Self {
+        Self::of_mask_on(mask, mask.grid)
+    }
+
+    pub fn of_mask_on(mask: &Volume<u8>, grid: Grid) -> Self {
+        let mut blurred = mask.clone().blurred_mask();
+        blurred.update(|voxel, share| if mask[voxel] == 1 { share.max(37) } else { share.min(27) });
+        // Across a flat face the blur's odds change ninefold in one voxel.
+        let mm_a_nat = mask.grid.voxel_mm3().cbrt() / 9_f32.ln();
+        let distance =
+            |share: f32| (((64.0 - share) / share).ln() * mm_a_nat).clamp(-Self::OUTSIDE_MM, Self::OUTSIDE_MM);
+        blurred.resample_with(
+            grid,
+            0.0,
+            |share| if share == 0.0 { Self::OUTSIDE_MM } else { distance(share.min(64.0)) },
+        )
+    }
+
     /// One where a centre of `grid` is inside the solid.
     pub fn mask_on(&self, grid: Grid) -> Volume<u8> {
         self.resample_with(grid, Self::OUTSIDE_MM, |mm| u8::from(mm < 0.0))
