@@ -13,6 +13,7 @@ pub mod maxflow;
 pub mod mesh;
 pub mod nn;
 pub mod progress;
+pub mod region;
 pub mod render;
 pub mod segment;
 pub mod volume;

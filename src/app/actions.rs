@@ -9,13 +9,14 @@ use super::assets::Assets;
 use super::job::{Job, Outcome};
 use super::session::{Revision, Session};
 use super::tools::Tool;
-use super::{App, Message, Prompt, Question, SeriesChoice};
+use super::views::Layers;
+use super::{App, Message, Outlining, Prompt, Question, SeriesChoice};
 use crate::case::{self, Case, EXTENSION};
 use crate::export::{self, ExportError};
 use crate::io::{self, Catalogue, Finding, Head, Orientation, ReadOptions, ScanError};
 use crate::nn::{Device, Role};
 use crate::progress::Progress;
-use crate::volume::Volume;
+use crate::volume::{Point, Volume};
 
 #[derive(Clone)]
 pub enum Source {
@@ -49,6 +50,10 @@ pub enum Action {
     Undo,
     Redo,
     Pick(Tool),
+    Outline(Outlining),
+    Show(Layers),
+    /// Moves the slices to a place.
+    GoTo(Point),
     UseModel(PathBuf),
     UseDevice(Device),
     DropAutosave(PathBuf),
@@ -119,10 +124,19 @@ impl App {
         });
     }
 
+    /// A dialog or a prompt that is still open was about this case, and must not act on the next.
+    fn close(&mut self) {
+        self.session = None;
+        self.job = None;
+        self.asking = None;
+        self.prompt = None;
+        self.message = None;
+    }
+
     fn open(&mut self, source: Source) {
         // The command line's choice of series and orientation is about its own scan alone.
         let (reading, renderer) = (std::mem::take(&mut self.environment.reading), self.graphics.renderer.clone());
-        self.session = None;
+        self.close();
         self.start("Opening", move |progress| match open(&source, &reading, progress) {
             Ok(Opened::Case(case)) => {
                 let assets = Assets::new(&case, &renderer);
@@ -270,7 +284,7 @@ impl App {
         match (action, &mut self.session) {
             (Action::Ask(question), _) => self.ask(question.clone(), move |app, path| app.answered(&question, path)),
             (Action::Open(source), _) => self.open(source),
-            (Action::Close, _) => (self.session, self.job, self.message) = (None, None, None),
+            (Action::Close, _) => self.close(),
             (Action::Quit, _) => {
                 self.may_close = true;
                 self.context.send_viewport_cmd(egui::ViewportCommand::Close);
@@ -287,7 +301,22 @@ impl App {
                     case.update_skull(tools, progress).map(drop)
                 })
             }
+            (Action::Outline(command), Some(session)) => {
+                let is_new = command == Outlining::Finish && session.pen.tool == Tool::Draw;
+                let applied = if is_new || command != Outlining::Finish { session.outline(command) } else { Ok(()) };
+                let needs_survey = is_new && applied.is_ok() && session.case.surveyed().is_none();
+                self.message = applied.err().map(|error| Message { text: error.to_string(), is_error: true });
+                if needs_survey {
+                    self.act(Action::Design);
+                }
+            }
+            (Action::GoTo(place), Some(session)) => session.viewing.crosshair = place,
+            (Action::Show(layers), Some(session)) => session.viewing.layers = layers,
             (Action::Design, Some(session)) => {
+                // A brush that stayed in hand would paint when the user turns the head to see the part.
+                if Tool::CORRECTING.contains(&session.pen.tool) {
+                    session.pen.pick(Tool::Navigate);
+                }
                 // With nothing out of date, the user wants the prediction afresh, as after a change of model.
                 if session.case.parts().is_some() {
                     self.update("Finding the defect", |case, tools, progress| {
@@ -303,6 +332,7 @@ impl App {
             (Action::Export { folder, replace }, _) => self.export(folder, replace),
             (Action::Cancel, _) if self.job.is_some() => self.job = None,
             (Action::Cancel, Some(session)) => session.pen.pick(Tool::Navigate),
+            (Action::Undo, Some(session)) if !session.pen.clicks.is_empty() => _ = session.pen.clicks.pop(),
             (Action::Undo, Some(session)) => session.change(Case::undo),
             (Action::Redo, Some(session)) => session.change(Case::redo),
             (Action::Pick(tool), Some(session)) if tool.is_available(&session.case) => session.pen.pick(tool),
@@ -332,11 +362,13 @@ impl App {
         let case = &session.case;
         self.job.take_if(|job| job.follows.as_ref().is_some_and(|plan| plan != case.plan()));
         if self.job.is_none() && session.attempted.as_ref() != Some(case.plan()) && session.draft == *case.plan() {
-            if case.skull().is_none() && (case.head.is_mask || case.results.maps.is_some()) {
+            let is_drawn = session.assets.show(case);
+            let has_maps = case.head.is_mask || case.results.maps.is_some();
+            if case.surveyed().is_none() && has_maps && (case.skull().is_none() || !is_drawn) {
                 return self.update("Updating the skull", |case, tools, progress| {
                     case.update_skull(tools, progress).map(drop)
                 });
-            } else if case.prediction().is_some() && case.parts().is_none() {
+            } else if case.surveyed().is_some() && (case.parts().is_none() || !is_drawn) {
                 let plan = case.plan().clone();
                 self.update("Designing the implant", |case, tools, progress| {
                     case.update_parts(tools, progress).map(drop)

@@ -40,7 +40,7 @@ pub struct Session {
     pub(super) viewing: Viewing,
     pub(super) pen: Pen,
     pub(super) export: export::Options,
-    /// The defect that the checks and the sections are about.
+    /// The index of the region that the settings, the notes and the sections are about.
     pub(super) selected: usize,
 }
 
@@ -59,7 +59,7 @@ impl Session {
             export: Default::default(),
             selected: 0,
         };
-        session.face_defect();
+        session.face_region();
         session
     }
 
@@ -83,31 +83,32 @@ impl Session {
         self.commit_draft();
         change(&mut self.case);
         self.draft = self.case.plan().clone();
+        self.selected = self.selected.min(self.regions().len().saturating_sub(1));
     }
 
     /// The selected part as it was last designed, which may be out of date.
     pub(super) fn implant(&self) -> Option<&Arc<Implant>> {
-        self.case.results.parts.as_ref()?.implants.get(self.selected)?.as_ref()
+        self.case.results.parts.as_ref()?.implant(self.selected)
     }
 
-    pub(super) fn face_defect(&mut self) {
-        let defect = self.case.results.defects.as_ref().and_then(|defects| defects.found.get(self.selected));
-        if let Some(centre) = defect.map(|defect| defect.centre) {
-            self.viewing.face(
-                centre,
-                self.implant().map_or(centre - self.case.head.centre, |implant| implant.removal),
-                self.case.head.centre,
-            );
-        }
+    /// Moves the slices to the selected region's middle, and turns the 3D view to face it.
+    pub(super) fn face_region(&mut self) {
+        let Some((region, survey)) = self.region().zip(self.case.surveyed()) else { return };
+        let pose = survey.pose();
+        let axis = region.outline.axis(pose);
+        self.viewing.face(region.outline.middle(pose), axis, self.case.head.centre);
     }
 
     pub(super) fn adopt(&mut self, results: Results, assets: Assets) {
-        let count = |results: &Results| results.defects.as_ref().map(|defects| defects.found.len());
-        let is_new = count(&results) != count(&self.case.results);
-        (self.case.results, self.assets) = (results, assets);
-        if is_new {
-            self.selected = 0;
-            self.face_defect();
+        let was_surveyed = self.case.surveyed().is_some();
+        self.case.results = results;
+        self.assets = assets;
+        if !was_surveyed && self.case.surveyed().is_some() {
+            self.select_last_drawn();
+            // The user who has just drawn an outline is looking at it already.
+            if self.region().is_some_and(|region| !region.is_drawn) {
+                self.face_region();
+            }
         }
     }
 }

@@ -9,6 +9,9 @@ pub const TEXT: Color32 = Color32::from_rgb(226, 231, 237);
 pub const QUIET: Color32 = Color32::from_rgb(150, 161, 175);
 pub const ACCENT: Color32 = Color32::from_rgb(22, 122, 158);
 pub const IMPLANT: Color32 = Color32::from_rgb(84, 204, 236);
+pub const GUIDE: Color32 = Color32::from_rgb(125, 215, 115);
+/// Stands out on bone, on the implant and on black alike.
+pub const OUTLINE: Color32 = Color32::from_rgb(255, 130, 20);
 pub const GOOD: Color32 = Color32::from_rgb(98, 203, 138);
 pub const WARNING: Color32 = Color32::from_rgb(240, 190, 90);
 pub const ERROR: Color32 = Color32::from_rgb(250, 125, 115);
@@ -71,6 +74,9 @@ impl Icon {
     pub const TAB: Self = Self("1018 12728385761612 5464");
     pub const CONTOUR: Self = Self("0726456687 4340 314051");
     pub const TRIM: Self = Self("108858 7038 0838");
+    pub const OUTLINE: Self = Self("2161837647160421");
+    pub const POINTS: Self = Self("0634 5486 3353553533");
+    pub const INFORMATION: Self = Self("206082866828060220 4243 4446");
     pub const EXPAND: Self = Self("030030 508083 858858 380805");
     pub const WARNING: Self = Self("40880840 4345 4647");
 

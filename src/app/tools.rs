@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::Session;
 use super::theme::Icon;
-use crate::case::Case;
+use crate::case::{Case, Region};
 use crate::implant::Edit;
-use crate::render::Shape;
-use crate::segment::{Label, Scribble};
+
+use crate::segment::{Label, Scribble, Seed};
 use crate::volume::Point;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -21,6 +21,9 @@ pub enum Tool {
     Eraser,
     KeepPiece,
     RemovePiece,
+    Draw,
+    MovePoints,
+    CutBack,
     AddHole,
     RemoveHole,
     Tab,
@@ -31,6 +34,7 @@ pub enum Tool {
 impl Tool {
     pub const VIEWING: [Self; 3] = [Self::Navigate, Self::Contrast, Self::Ruler];
     pub const CORRECTING: [Self; 5] = [Self::Bone, Self::NotBone, Self::Eraser, Self::KeepPiece, Self::RemovePiece];
+    pub const OUTLINING: [Self; 3] = [Self::Draw, Self::MovePoints, Self::CutBack];
     pub const SHAPING: [Self; 5] = [Self::AddHole, Self::RemoveHole, Self::Tab, Self::Contour, Self::Trim];
 
     /// Its icon, its label, and how it is used.
@@ -58,6 +62,19 @@ impl Tool {
                 "Remove piece",
                 "Click a piece that is not joined to the skull, such as the jaw, to take it out.",
             ),
+            Self::Draw => (
+                Icon::OUTLINE,
+                "Draw",
+                "Click round a region, on the 3D skull or through the slices. Click the first point again, or press Enter, to close it.",
+            ),
+            Self::MovePoints => (
+                Icon::POINTS,
+                "Points",
+                "Drag a point of the outline to move it. Click the curve to add one, and right-click one to delete it.",
+            ),
+            Self::CutBack => {
+                (Icon::TRIM, "Cut back", "Drag a line right across the outline. The smaller side is dropped.")
+            }
             Self::AddHole => (Icon::PLUS, "Add hole", "Click the implant to make a hole there."),
             Self::RemoveHole => (Icon::MINUS, "Remove hole", "Click beside a hole to close it."),
             Self::Tab => (Icon::TAB, "Tab", "Click the rim to add a fixation tab that lies on the bone."),
@@ -71,7 +88,9 @@ impl Tool {
     pub fn is_available(self, case: &Case) -> bool {
         match self {
             _ if Self::CORRECTING.contains(&self) => case.results.maps.is_some(),
-            _ if Self::SHAPING.contains(&self) => case.defects().is_some_and(|defects| !defects.found.is_empty()),
+            Self::Draw => case.results.skull.is_some(),
+            Self::MovePoints | Self::CutBack => !case.regions().is_empty(),
+            _ if Self::SHAPING.contains(&self) => case.regions().iter().any(|region| region.make),
             _ => true,
         }
     }
@@ -95,9 +114,17 @@ impl Tool {
 pub struct Pen {
     pub tool: Tool,
     pub brush_mm: f32,
+    /// Whether a stroke also changes the rest of the object that it lies in.
+    pub spreads: bool,
     pub contour_mm: f32,
     pub trim_mm: f32,
+    /// By which a region is grown.
+    pub margin_mm: f32,
     pub path: Vec<Point>,
+    /// The points of the outline that is being drawn.
+    pub clicks: Vec<Point>,
+    /// The index of the outline's point that is being dragged, and where it is now.
+    pub held: Option<(usize, Point)>,
     /// How far a contour drag has raised its point.
     pub rise_mm: f32,
     pub ruler: Option<[Point; 2]>,
@@ -108,6 +135,10 @@ impl Default for Pen {
         Self {
             tool: Tool::default(),
             brush_mm: 3.0,
+            spreads: true,
+            margin_mm: 5.0,
+            clicks: Vec::new(),
+            held: None,
             contour_mm: 50.0,
             trim_mm: 12.0,
             path: Vec::new(),
@@ -119,7 +150,16 @@ impl Default for Pen {
 
 impl Pen {
     pub fn pick(&mut self, tool: Tool) {
-        (self.tool, self.path, self.ruler) = (tool, Vec::new(), None);
+        self.tool = tool;
+        self.path.clear();
+        self.clicks.clear();
+        self.held = None;
+        self.ruler = None;
+    }
+
+    /// Whether a drag is the tool's, and not the view's.
+    pub fn is_down(&self) -> bool {
+        !self.path.is_empty() || self.held.is_some()
     }
 
     /// The width of what the tool touches.
@@ -144,52 +184,55 @@ impl Session {
             (None, Label::Bone) => Err("There is no loose piece there."),
             (None, Label::NotBone) => Err("There is no bone there."),
             (Some(0), Label::NotBone) => Err("That is joined to the skull: part it first with the Not bone brush."),
-            (Some(place), _) => Ok(Scribble::Voxels {
-                indices: pieces[place].voxels().map(|voxel| grid.index(voxel) as u32).collect(),
-                label,
-            }),
+            (Some(place), _) => {
+                Ok(Scribble::Solid { grid, voxels: pieces[place].clone(), seed: Seed { label, spreads: false } })
+            }
         }
+    }
+
+    fn scribble(&self, path: Vec<Point>) -> Result<Option<Scribble>, &'static str> {
+        let pen = &self.pen;
+        let seed = |label: Label| Seed { label, spreads: pen.spreads };
+        Ok(match pen.tool {
+            Tool::KeepPiece => Some(self.piece(path[0], Label::Bone)?),
+            Tool::RemovePiece => Some(self.piece(path[0], Label::NotBone)?),
+            tool => tool.paints().map(|label| Scribble::Stroke {
+                path,
+                radius_mm: pen.brush_mm / 2.0,
+                seed: label.map(seed),
+            }),
+        })
+    }
+
+    /// Gives an edit to the region that it is nearest, and selects that.
+    fn add_edit(&mut self, edit: Edit) -> Result<(), &'static str> {
+        let regions = self.regions();
+        let nearest = self.case.surveyed().and_then(|survey| Region::nearest(&regions, edit.at(), survey.pose()));
+        let index = nearest.ok_or("Click on the implant, or beside it.")?;
+        self.change(|case| case.edit(|plan| plan.choice(&regions[index]).edits.push(edit)));
+        self.selected = index;
+        Ok(())
     }
 
     /// Ends a click or a drag along the pen's path.
     pub(super) fn lift_pen(&mut self) -> Result<(), &'static str> {
-        let (path, rise_mm, pen) =
-            (std::mem::take(&mut self.pen.path), std::mem::take(&mut self.pen.rise_mm), &self.pen);
+        /// A contour drag that is shorter than this was a click.
+        const LEAST_RISE_MM: f32 = 0.05;
+        let path = std::mem::take(&mut self.pen.path);
+        let mm = std::mem::take(&mut self.pen.rise_mm);
         let Some(&at) = path.first() else { return Ok(()) };
-        let scribble = match pen.tool {
-            Tool::KeepPiece => Some(self.piece(at, Label::Bone)?),
-            Tool::RemovePiece => Some(self.piece(at, Label::NotBone)?),
-            tool => tool.paints().map(|label| Scribble::Stroke { path, radius_mm: pen.brush_mm / 2.0, label }),
-        };
-        let edit = match pen.tool {
-            Tool::AddHole => Some(Edit::AddHole(at)),
-            Tool::RemoveHole => Some(Edit::RemoveHole(at)),
-            Tool::Tab => Some(Edit::Tab(at)),
-            Tool::Trim => Some(Edit::Trim { at, radius_mm: pen.trim_mm / 2.0 }),
-            Tool::Contour => {
-                (rise_mm.abs() > 0.05).then_some(Edit::Raise { at, mm: rise_mm, radius_mm: pen.contour_mm / 2.0 })
-            }
-            _ => None,
-        };
-        let near_a_part = || {
-            self.assets
-                .parts
-                .iter()
-                .flat_map(|parts| &parts.1)
-                .flatten()
-                .flat_map(Shape::meshes)
-                .flat_map(|mesh| &mesh.vertices)
-                .any(|vertex| (vertex - at).norm() < 12.0)
-        };
-        if edit.is_some() && !near_a_part() {
-            return Err("Click on the implant, or beside it.");
+        if let Some(scribble) = self.scribble(path)? {
+            self.change(|case| case.edit(|plan| plan.corrections.scribbles.push(Arc::new(scribble))));
         }
-        self.change(|case| {
-            case.edit(|plan| {
-                plan.corrections.scribbles.extend(scribble.map(Arc::new));
-                plan.edits.extend(edit);
-            });
-        });
-        Ok(())
+        match self.pen.tool {
+            Tool::AddHole => self.add_edit(Edit::AddHole(at)),
+            Tool::RemoveHole => self.add_edit(Edit::RemoveHole(at)),
+            Tool::Tab => self.add_edit(Edit::Tab(at)),
+            Tool::Trim => self.add_edit(Edit::Trim { at, radius_mm: self.pen.trim_mm / 2.0 }),
+            Tool::Contour if mm.abs() > LEAST_RISE_MM => {
+                self.add_edit(Edit::Raise { at, mm, radius_mm: self.pen.contour_mm / 2.0 })
+            }
+            _ => Ok(()),
+        }
     }
 }

@@ -1,27 +1,31 @@
 //! The document: a head, the user's plan, and the results that derive from the two.
 //!
-//! Each result remembers the part of the plan that it was made from, so staleness is a comparison, and an undo makes a
-//! result current again. Clones are cheap: a job works on one, and the window adopts its results.
+//! Each result holds the results and the part of the plan that it was made from. So staleness is a comparison, and an
+//! undo makes a result current again. Clones are cheap: a job works on one, and the window adopts its results.
 
 mod file;
+mod notes;
 mod plan;
+mod regions;
+mod restore;
+mod results;
 mod stages;
 mod tools;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use serde::{Deserialize, Serialize};
-
-use crate::complete::{CompletionError, Defect, Prediction};
-use crate::implant::{DesignError, Implant, SettingError, Site};
+use crate::complete::CompletionError;
+use crate::implant::SettingError;
 use crate::io::{Head, ScanError, WriteError};
-use crate::mesh::Mesh;
-use crate::nn::{Manifest, ModelError, RunError};
+use crate::nn::{ModelError, RunError};
 use crate::progress::Cancelled;
-use crate::segment::{Cutter, Maps, Segmentation, Skull};
-pub use file::{EXTENSION, FileError, is_case};
-pub use plan::{Corrections, Plan};
-pub use stages::nearest_site;
+use crate::segment::Cutter;
+pub use file::{EXTENSION, FileError, is_case, is_saved_case};
+pub use notes::{Grade, Note};
+pub use plan::{Choice, Corrections, Plan};
+pub use regions::Region;
+pub use restore::Restoration;
+pub use results::{Inferred, Made, Part, PartError, Parts, Results, SkullResult, Survey};
 pub use tools::{Tools, Warming};
 
 #[derive(Debug, thiserror::Error)]
@@ -35,8 +39,6 @@ pub enum CaseError {
     #[error(transparent)]
     Completion(#[from] CompletionError),
     #[error(transparent)]
-    Design(#[from] DesignError),
-    #[error(transparent)]
     Setting(#[from] SettingError),
     #[error(transparent)]
     File(#[from] FileError),
@@ -48,94 +50,28 @@ pub enum CaseError {
     Cancelled(#[from] Cancelled),
 }
 
-/// A network's answer, and the model that gave it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Inferred<T> {
-    pub value: Arc<T>,
-    pub model: Manifest,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct SkullResult {
-    corrections: Corrections,
-    pub segmentation: Segmentation,
-    #[serde(skip)]
-    measured: OnceLock<Arc<Skull>>,
-    #[serde(skip)]
-    surface: OnceLock<Arc<Mesh>>,
-}
-
-impl SkullResult {
-    /// The skull with true distances, for every later stage.
-    pub fn measured(&self) -> &Arc<Skull> {
-        self.measured.get_or_init(|| Arc::new(self.segmentation.skull.with_true_distances()))
-    }
-
-    pub fn surface(&self) -> &Arc<Mesh> {
-        self.surface.get_or_init(|| Arc::new(crate::mesh::extract(&self.measured().field)))
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Defects {
-    corrections: Corrections,
-    pub prediction: Arc<Inferred<Prediction>>,
-    radius_mm: Option<f32>,
-    /// Largest first.
-    pub found: Vec<Defect>,
-    #[serde(skip)]
-    sites: OnceLock<Arc<[Site]>>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Parts {
-    plan: Plan,
-    /// One for each defect, and `None` for those that the user leaves out.
-    pub implants: Vec<Option<Arc<Implant>>>,
-}
-
-/// Any of these may be stale. [`Case`] has the current ones.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Results {
-    pub maps: Option<Arc<Inferred<Maps>>>,
-    pub skull: Option<Arc<SkullResult>>,
-    pub defects: Option<Arc<Defects>>,
-    pub parts: Option<Arc<Parts>>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Case {
     pub head: Arc<Head>,
     /// Names the case to a manufacturer. It derives from the voxels, and tells nothing of the patient.
     pub code: String,
     plan: Plan,
     pub results: Results,
-    #[serde(skip)]
     undone: Vec<Plan>,
-    #[serde(skip)]
     earlier: Vec<Plan>,
-    #[serde(skip)]
     cutter: Arc<Mutex<Option<Cutter>>>,
 }
 
 impl Case {
     pub fn new(head: Head) -> Self {
         // FNV-1a over a sample of the voxels.
-        let hash = head
-            .hu
-            .values
-            .iter()
-            .step_by(7)
-            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, &hu| (hash ^ hu as u64).wrapping_mul(0x100_0000_01b3));
-        Self {
-            code: format!("{:06X}", hash >> 40),
-            head: Arc::new(head),
-            plan: Plan::default(),
-            results: Results::default(),
-            undone: Vec::new(),
-            earlier: Vec::new(),
-            cutter: Arc::default(),
-        }
+        let sample = head.hu.values.iter().step_by(7);
+        let hash = sample.fold(0xcbf2_9ce4_8422_2325_u64, |hash, &hu| (hash ^ hu as u64).wrapping_mul(0x100_0000_01b3));
+        Self::of(Arc::new(head), format!("{:06X}", hash >> 40), Plan::default(), Results::default())
+    }
+
+    fn of(head: Arc<Head>, code: String, plan: Plan, results: Results) -> Self {
+        Self { head, code, plan, results, undone: Vec::new(), earlier: Vec::new(), cutter: Arc::default() }
     }
 
     pub fn plan(&self) -> &Plan {
@@ -168,30 +104,36 @@ impl Case {
         self.earlier.extend(self.undone.pop().map(|plan| std::mem::replace(&mut self.plan, plan)));
     }
 
+    /// The skull for the corrections as they are now.
+    ///
+    /// Where an undo has led back to the skull that was surveyed, it is that very one, and never one that was cut again.
     pub fn skull(&self) -> Option<&Arc<SkullResult>> {
-        self.results.skull.as_ref().filter(|skull| skull.corrections == self.plan.corrections)
+        let surveyed = self.results.survey.iter().map(|survey| &survey.skull);
+        surveyed.chain(&self.results.skull).find(|skull| skull.corrections == self.plan.corrections)
     }
 
-    /// Whether the missing bone was predicted on the skull as it is now, so that a design needs no network.
-    pub fn prediction(&self) -> Option<&Arc<Inferred<Prediction>>> {
-        self.results
-            .defects
-            .as_ref()
-            .filter(|defects| defects.corrections == self.plan.corrections)
-            .map(|defects| &defects.prediction)
+    /// The survey of the skull as it is now, though perhaps with another clean-up. With it, the parts follow each edit.
+    pub fn surveyed(&self) -> Option<&Arc<Survey>> {
+        self.results.survey.as_ref().filter(|survey| survey.skull.corrections == self.plan.corrections)
     }
 
-    pub fn defects(&self) -> Option<&Arc<Defects>> {
-        self.results
-            .defects
-            .as_ref()
-            .filter(|defects| self.prediction().is_some() && defects.radius_mm == self.plan.radius_mm)
+    pub fn survey(&self) -> Option<&Arc<Survey>> {
+        self.surveyed().filter(|survey| survey.radius_mm == self.plan.radius_mm)
+    }
+
+    /// Empty until the skull has been surveyed.
+    pub fn regions(&self) -> Vec<Region> {
+        self.survey().map(|survey| self.plan.regions(survey)).unwrap_or_default()
+    }
+
+    pub fn restoration(&self) -> Option<&Arc<Restoration>> {
+        let survey = self.survey()?;
+        let of_parts = self.results.parts.iter().map(|parts| &parts.restoration);
+        of_parts.chain(&self.results.restoration).find(|restoration| restoration.is_for(survey, &self.regions()))
     }
 
     pub fn parts(&self) -> Option<&Arc<Parts>> {
-        self.results
-            .parts
-            .as_ref()
-            .filter(|parts| parts.plan == self.plan && self.skull().is_some() && self.defects().is_some())
+        let restoration = self.restoration()?;
+        self.results.parts.as_ref().filter(|parts| parts.are_for(restoration, &self.regions()))
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
+use crate::complete::MAX_RADIUS_MM;
 use crate::implant::{Edit, SettingError, Settings};
+use crate::region::Outline;
 use crate::segment::Scribble;
 use crate::volume::Point;
 
 /// What turns the network's maps into the skull.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Corrections {
     pub scribbles: Vec<Arc<Scribble>>,
     /// The weight of the cut's smoothness.
@@ -22,39 +22,45 @@ impl Default for Corrections {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+/// What the user has decided about one region. Where it says nothing, the proposal or the plan speaks.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Choice {
+    /// A point of the proposal that this is about. By it, a choice outlives a correction of the skull.
+    pub anchor: Point,
+    /// The user's own, in place of every proposal that it overlaps.
+    pub outline: Option<Outline>,
+    pub make: Option<bool>,
+    pub settings: Option<Settings>,
+    pub edits: Vec<Edit>,
+}
+
+impl Choice {
+    pub fn at(anchor: Point) -> Self {
+        Self { anchor, outline: None, make: None, settings: None, edits: Vec::new() }
+    }
+
+    pub fn drawn(outline: Outline) -> Self {
+        Self { make: Some(true), outline: Some(outline.clone()), ..Self::at(outline.points()[0]) }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plan {
     pub corrections: Corrections,
     /// Of the missing bone's erosion and dilation. `None` takes the model's own.
     pub radius_mm: Option<f32>,
+    /// For each region that has none of its own.
     pub settings: Settings,
-    /// Each applies to the part that it is nearest.
-    pub edits: Vec<Edit>,
-    /// The centres of the defects that get no part.
-    pub left_out: Vec<Point>,
+    pub choices: Vec<Choice>,
 }
 
 impl Plan {
     pub const MAX_LAMBDA: f32 = 20.0;
 
+    /// A region's own settings and edits are checked with its part, so that they stop no other.
     pub fn validate(&self) -> Result<(), SettingError> {
         SettingError::check_in("", "cut's λ", self.corrections.lambda, 0.0, Self::MAX_LAMBDA)?;
-        SettingError::check(
-            "radius of erosion and dilation",
-            self.radius_mm.unwrap_or(0.0),
-            0.0,
-            crate::complete::MAX_RADIUS_MM,
-        )?;
-        self.settings.validate().and(self.edits.iter().try_for_each(Edit::validate))
-    }
-
-    /// A defect keeps its place in `left_out` while small changes of the skull move its centre.
-    pub fn leaves_out(&self, centre: Point) -> bool {
-        self.left_out.iter().any(|other| (other - centre).norm() < 8.0)
-    }
-
-    pub fn set_left_out(&mut self, centre: Point, left_out: bool) {
-        self.left_out.retain(|other| (other - centre).norm() >= 8.0);
-        self.left_out.extend(left_out.then_some(centre));
+        SettingError::check("radius of erosion and dilation", self.radius_mm.unwrap_or(0.0), 0.0, MAX_RADIUS_MM)?;
+        self.settings.validate()
     }
 }

@@ -1,25 +1,27 @@
 //! Brings a case's results up to date with its plan, doing only the work that the changes call for.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use super::{Case, CaseError, Defects, Inferred, Parts, Results, SkullResult, Tools};
-use crate::implant::{self, Edit, Host, Site};
+use super::notes::of_part;
+use super::{
+    Case, CaseError, Inferred, Made, Part, PartError, Parts, Region, Restoration, Results, SkullResult, Survey, Tools,
+};
+use crate::complete::Defect;
+use crate::implant::{self, DesignError, Guide, Host};
 use crate::nn::Role;
 use crate::progress::Progress;
+use crate::region::{self, Anatomy, Cut};
 use crate::segment::{Cutter, Maps, Seeds, Segmentation};
-
-/// The place of the defect that an edit applies to, if it is near any.
-pub fn nearest_site(sites: &[Site], edit: &Edit) -> Option<usize> {
-    let distances = sites.iter().map(|site| site.distance_to(edit.at())).enumerate();
-    distances.filter(|&(_, mm)| mm < 20.0).min_by(|a, b| a.1.total_cmp(&b.1)).map(|nearest| nearest.0)
-}
 
 impl Case {
     /// Drops a network's answer and all that follows from it, so that the next update runs that network again.
     pub fn forget(&mut self, role: Role) {
         self.results = match role {
             Role::Segmentation => Results::default(),
-            Role::Completion => Results { defects: None, parts: None, ..self.results.clone() },
+            Role::Completion => {
+                let skull = self.skull().or(self.results.skull.as_ref()).cloned();
+                Results { maps: self.results.maps.clone(), skull, ..Results::default() }
+            }
         };
     }
 
@@ -34,13 +36,17 @@ impl Case {
         Ok(maps)
     }
 
+    pub fn maps(&self) -> Option<&Maps> {
+        self.results.maps.as_ref().map(|maps| &*maps.value)
+    }
+
     pub fn seeds(&self, maps: &Maps) -> Seeds {
         Seeds::painted(&maps.odds.grid, self.plan.corrections.scribbles.iter().map(Arc::as_ref))
     }
 
     fn cut(&self, maps: &Arc<Maps>, progress: &Progress) -> Result<Segmentation, CaseError> {
-        let (mut held, lambda) =
-            (self.cutter.lock().unwrap_or_else(std::sync::PoisonError::into_inner), self.plan.corrections.lambda);
+        let lambda = self.plan.corrections.lambda;
+        let mut held = self.cutter.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let kept = held.take().filter(|cutter| Arc::ptr_eq(&cutter.maps, maps) && cutter.lambda == lambda);
         let mut cutter = kept.unwrap_or_else(|| Cutter::new(maps.clone(), lambda));
         let segmentation = cutter.segment(&self.head, &self.seeds(maps), progress);
@@ -49,8 +55,8 @@ impl Case {
     }
 
     pub fn update_skull(&mut self, tools: &Tools, progress: &Progress) -> Result<Arc<SkullResult>, CaseError> {
-        if let Some(skull) = self.skull() {
-            return Ok(skull.clone());
+        if let Some(skull) = self.skull().cloned() {
+            return Ok(self.results.skull.insert(skull).clone());
         }
         self.plan.validate()?;
         let segmentation = if self.head.is_mask {
@@ -63,73 +69,115 @@ impl Case {
         if !segmentation.skull.field.values.iter().any(|&mm| mm < 0.0) {
             return Err(CaseError::NoSkull);
         }
-        let skull = Arc::new(SkullResult {
-            corrections: self.plan.corrections.clone(),
-            segmentation,
-            measured: OnceLock::new(),
-            surface: OnceLock::new(),
-        });
-        Ok(self.results.skull.insert(skull).clone())
+        let skull = SkullResult::new(self.plan.corrections.clone(), segmentation);
+        Ok(self.results.skull.insert(Arc::new(skull)).clone())
     }
 
-    pub fn update_defects(&mut self, tools: &Tools, progress: &Progress) -> Result<Arc<Defects>, CaseError> {
-        let skull = self.update_skull(tools, progress)?.measured().clone();
-        if let Some(defects) = self.defects() {
-            return Ok(defects.clone());
+    /// Finds the skull's pose and its defects, and proposes the regions.
+    pub fn update_survey(&mut self, tools: &Tools, progress: &Progress) -> Result<Arc<Survey>, CaseError> {
+        let skull = self.update_skull(tools, progress)?;
+        if let Some(survey) = self.survey() {
+            return Ok(survey.clone());
         }
         self.plan.validate()?;
-        let prediction = match self.prediction() {
-            Some(prediction) => prediction.clone(),
-            None => {
-                let completer = tools.completer()?;
-                Arc::new(Inferred {
-                    value: Arc::new(completer.predict(&skull, tools.engine()?, progress)?),
-                    model: completer.model.manifest.clone(),
-                })
-            }
+        let completer = tools.completer()?;
+        let prediction = match self.surveyed() {
+            Some(survey) => survey.prediction.clone(),
+            None => Arc::new(Inferred {
+                value: Arc::new(completer.predict(skull.measured(), tools.engine()?, progress)?),
+                model: completer.model.manifest.clone(),
+            }),
         };
-        let found = prediction.value.defects(&skull, self.plan.radius_mm, progress)?;
-        let defects = Defects {
-            corrections: self.plan.corrections.clone(),
-            prediction,
-            radius_mm: self.plan.radius_mm,
-            found,
-            sites: OnceLock::new(),
-        };
-        self.results.parts = None;
-        Ok(self.results.defects.insert(Arc::new(defects)).clone())
+        let radius_mm = self.plan.radius_mm;
+        let mut defects = prediction.value.defects(skull.measured(), radius_mm, progress)?;
+        defects.retain(Defect::is_a_hole);
+
+        progress.report("Outlining the regions", 0.0)?;
+        let pose = &prediction.value.pose;
+        let anatomy = Anatomy { skull: skull.measured(), segmentation: &skull.segmentation, maps: self.maps(), pose };
+        let proposals = region::propose(anatomy, prediction.value.bone.as_ref(), &defects, &completer.surface)?;
+        let survey = Survey { skull, prediction, radius_mm, defects, proposals };
+        Ok(self.results.survey.insert(Arc::new(survey)).clone())
     }
 
-    /// One for each defect.
-    pub fn sites(&mut self, tools: &Tools, progress: &Progress) -> Result<Arc<[Site]>, CaseError> {
-        let (defects, skull) = (self.update_defects(tools, progress)?, self.update_skull(tools, progress)?);
-        progress.report("Measuring the defect", 0.0)?;
-        let prediction = &defects.prediction.value;
-        let site = |defect| Some(Site::of(skull.measured(), &prediction.pose, prediction.bone.as_ref()?, defect));
-        Ok(defects.sites.get_or_init(|| defects.found.iter().filter_map(site).collect()).clone())
+    pub fn update_restoration(&mut self, tools: &Tools, progress: &Progress) -> Result<Arc<Restoration>, CaseError> {
+        let survey = self.update_survey(tools, progress)?;
+        let restoration = match self.restoration() {
+            Some(restoration) => restoration.clone(),
+            None => Arc::new(Restoration::new(&survey, self.maps(), &self.regions(), tools, progress)?),
+        };
+        Ok(self.results.restoration.insert(restoration).clone())
     }
 
     pub fn update_parts(&mut self, tools: &Tools, progress: &Progress) -> Result<Arc<Parts>, CaseError> {
-        let (defects, skull) = (self.update_defects(tools, progress)?, self.update_skull(tools, progress)?);
+        let mut restoration = self.update_restoration(tools, progress)?;
         if let Some(parts) = self.parts() {
             return Ok(parts.clone());
         }
-        let (sites, plan) = (self.sites(tools, progress)?, &self.plan);
-        let host = Host {
-            skull: skull.measured(),
-            surface: skull.surface(),
-            hu: self.results.maps.as_ref().map(|maps| &maps.value.hu),
-            case_code: &self.code,
+        self.plan.validate()?;
+        if restoration.ground.is_none() {
+            self.results.parts = None;
+            self.results.restoration = None;
+            restoration = self.update_restoration(tools, progress)?;
+        }
+        let earlier = self.results.parts.as_ref().filter(|parts| Arc::ptr_eq(&parts.restoration, &restoration));
+        let mut of_regions = Vec::new();
+        for (index, region) in self.regions().iter().enumerate() {
+            let before = earlier.and_then(|parts| parts.of_regions[index].as_ref());
+            of_regions.push(match before {
+                Some(part) if part.is_for(region) => Some(part.clone()),
+                _ if region.make => Some(Arc::new(self.part(&restoration, index, region, before, progress)?)),
+                _ => None,
+            });
+        }
+        Ok(self.results.parts.insert(Arc::new(Parts { restoration, of_regions })).clone())
+    }
+
+    /// `before` is the region's last part on the same restoration. Its guide serves again if the saw is the same.
+    fn part(
+        &self,
+        restoration: &Restoration,
+        index: usize,
+        region: &Region,
+        before: Option<&Arc<Part>>,
+        progress: &Progress,
+    ) -> Result<Part, CaseError> {
+        let before = before.filter(|part| part.settings.kerf_mm == region.settings.kerf_mm);
+        let guide = before.and_then(|part| part.made.as_ref().ok()?.guide.clone());
+        let made = match self.make(restoration, index, region, guide, progress) {
+            Err(PartError::Design(DesignError::Cancelled(cancelled))) => return Err(cancelled.into()),
+            made => made,
         };
-        let design = |index: usize| {
-            let edits: Vec<Edit> =
-                plan.edits.iter().copied().filter(|edit| nearest_site(&sites, edit) == Some(index)).collect();
-            let wanted = !plan.leaves_out(defects.found[index].centre);
-            wanted
-                .then(|| implant::design(host, &sites[index], &plan.settings, &edits, progress).map(Arc::new))
-                .transpose()
+        let notes = of_part(restoration, index, &region.settings, &made);
+        Ok(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes })
+    }
+
+    fn make(
+        &self,
+        restoration: &Restoration,
+        index: usize,
+        region: &Region,
+        guide: Option<Arc<Guide>>,
+        progress: &Progress,
+    ) -> Result<Made, PartError> {
+        const CLEARED: &str = "a region that is made has been cleared, on a wall";
+        let removal = restoration.cleared[index].as_ref().expect(CLEARED).removal.as_ref().map_err(|&error| error)?;
+        progress.report("Measuring the region", 0.0).map_err(DesignError::from)?;
+        let site = restoration.site(index).expect(CLEARED);
+        let hu = self.maps().map(|maps| &maps.hu);
+        let host = Host { skull: restoration.host(), surface: restoration.surface(), hu, case_code: &self.code };
+        let new_guide = || {
+            let skull = &restoration.survey.skull;
+            let before = Host { skull: skull.measured(), surface: skull.surface(), ..host };
+            let wall = &restoration.ground.as_ref().expect(CLEARED).wall;
+            let cut = Cut { footprint: &site.footprint, wall, draft_degrees: region.settings.draft_degrees };
+            implant::guide(before, site, cut, region.settings.kerf_mm, progress).map(Arc::new)
         };
-        let parts = Parts { plan: plan.clone(), implants: (0..sites.len()).map(design).collect::<Result<_, _>>()? };
-        Ok(self.results.parts.insert(Arc::new(parts)).clone())
+        region.settings.validate().map_err(DesignError::from)?;
+        let (implant, guide) = rayon::join(
+            || implant::design(host, site, &region.settings, &region.edits, progress),
+            || removal.needs_a_saw().then(|| guide.map_or_else(new_guide, Ok)).transpose(),
+        );
+        Ok(Made { implant: Arc::new(implant?), guide: guide? })
     }
 }

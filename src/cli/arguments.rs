@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::case::Plan;
 use crate::implant::{Edit, Material, Settings, Style};
 use crate::io::{Orientation, ReadOptions};
 use crate::nn::Device;
@@ -60,9 +59,8 @@ pub enum Command {
         /// A .nii, .nii.gz or .nrrd file
         #[arg(short, long)]
         output: PathBuf,
-        /// A volume on any grid, with 1 for bone and 2 for not bone
-        #[arg(long, value_name = "LABELS")]
-        scribbles: Option<PathBuf>,
+        #[command(flatten)]
+        scribbles: Scribbles,
         /// The weight of the cut's smoothness [default: 1]
         #[arg(long, allow_negative_numbers = true)]
         lambda: Option<f32>,
@@ -98,6 +96,16 @@ fn numbers<const N: usize>(text: &str) -> Result<[f32; N], String> {
 }
 
 #[derive(Args)]
+pub struct Scribbles {
+    /// A volume on any grid, with 1 for bone and 2 for not bone
+    #[arg(long = "scribbles", value_name = "LABELS")]
+    pub labels: Option<PathBuf>,
+    /// Change only the voxels that the scribbles cover
+    #[arg(long, requires = "labels")]
+    pub no_spread: bool,
+}
+
+#[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct PlanArguments {
     /// A scan, a skull mask or a saved case
@@ -109,15 +117,17 @@ pub struct PlanArguments {
     /// A new or empty folder
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
-    /// Replace an earlier plan in the folder, whole
+    /// Replace an earlier plan in the folder, whole, and another case at --save-case
     #[arg(long)]
     pub force: bool,
-    /// Make only this defect's part. Defects count from 1, largest first
+    /// Make only this defect's part. Defects count from 1, largest first, and then any flap or implant that is in place
     #[arg(long, value_name = "N")]
     pub defect: Option<std::num::NonZeroUsize>,
-    /// A volume on any grid, with 1 for bone and 2 for not bone
-    #[arg(long, value_name = "LABELS")]
-    pub scribbles: Option<PathBuf>,
+    /// A region from each closed curve of a 3D Slicer .mrk.json, in place of the proposals that it overlaps. May repeat
+    #[arg(long, value_name = "FILE")]
+    pub outline: Vec<PathBuf>,
+    #[command(flatten)]
+    pub scribbles: Scribbles,
     /// Also write a two-part mould
     #[arg(long)]
     pub mould: bool,
@@ -174,7 +184,13 @@ pub struct Design {
     engrave: bool,
     /// Of the erosion and dilation that clean the missing bone
     #[arg(long, value_name = "MM")]
-    radius: Option<f32>,
+    pub radius: Option<f32>,
+    /// How much a sawn face narrows inward
+    #[arg(long, value_name = "DEGREES")]
+    draft: Option<f32>,
+    /// The width of the saw's cut, for the guide's slot
+    #[arg(long, value_name = "MM")]
+    kerf: Option<f32>,
     /// The direction out of the head along which the part comes out
     #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
     pub direction: Option<[f32; 3]>,
@@ -214,11 +230,10 @@ impl Design {
         .concat()
     }
 
-    /// Changes what was given, and leaves the rest of a saved case's plan as it is.
-    pub fn apply(&self, plan: &mut Plan) {
-        let settings = &mut plan.settings;
+    /// Changes what was given, and leaves the rest of a saved case's settings as they are.
+    pub fn apply(&self, settings: &mut Settings) {
         if let Some(material) = self.material.filter(|&material| material != settings.material) {
-            *settings = Settings::preset(material);
+            *settings = settings.in_material(material);
         }
         for (setting, given) in [
             (&mut settings.thickness_mm, self.thickness),
@@ -229,6 +244,8 @@ impl Design {
             (&mut settings.hole_pitch_mm, self.hole_pitch),
             (&mut settings.hole_margin_mm, self.hole_margin),
             (&mut settings.temporal_build_up_mm, self.build_up),
+            (&mut settings.draft_degrees, self.draft),
+            (&mut settings.kerf_mm, self.kerf),
         ] {
             *setting = given.unwrap_or(*setting);
         }
@@ -240,7 +257,5 @@ impl Design {
         settings.drainage_holes &= !self.no_drainage_holes;
         settings.rim_holes &= !self.no_rim_holes;
         settings.engrave |= self.engrave;
-        plan.radius_mm = self.radius.or(plan.radius_mm);
-        plan.edits.extend(self.edits());
     }
 }

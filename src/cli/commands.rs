@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use super::arguments::PlanArguments;
+use super::arguments::Scribbles;
 use crate::case::{self, Case, Tools};
 use crate::export;
-use crate::implant::Edit;
+
 use crate::io::{self, Catalogue, Finding, Head, ReadOptions, Scan, ScanError, Voxels};
-use crate::nn::Role;
+
 use crate::progress::Progress;
 use crate::segment::Scribble;
 
@@ -59,7 +59,7 @@ impl Context<'_> {
         Ok((catalogue.read(self.reading, self.progress)?, said))
     }
 
-    fn case(&self, path: &Path) -> Result<(Case, String)> {
+    pub fn case(&self, path: &Path) -> Result<(Case, String)> {
         let (case, said) = if case::is_case(path) {
             (Case::open(path)?, String::new())
         } else {
@@ -125,7 +125,8 @@ impl Context<'_> {
         Ok(said + &listed(&findings))
     }
 
-    fn add_scribbles(&self, case: &mut Case, path: &Path) -> Result<()> {
+    pub fn add_scribbles(&self, case: &mut Case, options: &Scribbles) -> Result<()> {
+        let Some(path) = &options.labels else { return Ok(()) };
         ensure!(!case.head.is_mask, "Scribbles correct the segmentation of a CT, and the input is already a mask.");
         let scan = io::read(path, &ReadOptions { series: None, ..self.reading.clone() }, self.progress)?;
         if let Some(finding) = scan
@@ -138,25 +139,18 @@ impl Context<'_> {
         let labels =
             scan.voxels.map(|value| [0.0, 1.0, 2.0].iter().position(|&label| label == value).unwrap_or(3) as u8);
         ensure!(!labels.values.contains(&3), "{} must hold only 0, 1 for bone and 2 for not bone.", path.display());
-        let maps = case.results.maps.clone().map_or_else(|| case.run_network(self.tools, self.progress), Ok)?;
-        let scribbles = Scribble::of_labels(&labels, maps.value.odds.grid);
-        let lands = scribbles
-            .iter()
-            .any(|scribble| matches!(scribble, Scribble::Voxels { indices, .. } if !indices.is_empty()));
-        ensure!(
-            lands || labels.values.iter().all(|&label| label == 0),
-            "The scribbles in {} all lie outside the head.",
-            path.display()
-        );
-        case.edit(|plan| plan.corrections.scribbles.extend(scribbles.map(Arc::new)));
+        let scribbles = Scribble::of_labels(&labels, !options.no_spread);
+        let lands = scribbles.iter().any(|scribble| !scribble.voxels_on(&case.head.hu.grid).is_empty());
+        ensure!(lands || scribbles.is_empty(), "The scribbles in {} all lie outside the head.", path.display());
+        case.edit(|plan| plan.corrections.scribbles.extend(scribbles.into_iter().map(Arc::new)));
         Ok(())
     }
 
-    pub fn segment(&self, path: &Path, output: &Path, scribbles: Option<&Path>, lambda: Option<f32>) -> Result<String> {
+    pub fn segment(&self, path: &Path, output: &Path, scribbles: &Scribbles, lambda: Option<f32>) -> Result<String> {
         check_output(output, path)?;
         let (mut case, said) = self.case(path)?;
         case.edit(|plan| plan.corrections.lambda = lambda.unwrap_or(plan.corrections.lambda));
-        scribbles.map(|labels| self.add_scribbles(&mut case, labels)).transpose()?;
+        self.add_scribbles(&mut case, scribbles)?;
         let skull = case.update_skull(self.tools, self.progress)?;
         io::write_volume(output, &export::skull_mask(&case, &skull.segmentation.skull))?;
         Ok(said)
@@ -166,11 +160,13 @@ impl Context<'_> {
         check_output(output, path)?;
         let (mut case, mut said) = self.case(path)?;
         case.edit(|plan| plan.radius_mm = radius_mm.or(plan.radius_mm));
-        let (defects, skull) =
-            (case.update_defects(self.tools, self.progress)?, case.update_skull(self.tools, self.progress)?);
-        let skull = export::skull_mask(&case, &skull.segmentation.skull);
-        io::write_volume(output, &export::missing_mask(&skull, &defects.found))?;
-        for (number, defect) in (1..).zip(&defects.found) {
+        let restoration = case.update_restoration(self.tools, self.progress)?;
+        if let Some((index, error)) = restoration.first_error() {
+            bail!("Defect {} cannot be completed. {error}", index + 1);
+        }
+        let defects = &restoration.missing;
+        io::write_volume(output, &export::missing_mask(&export::host_mask(&case, &restoration), defects))?;
+        for (number, defect) in (1..).zip(defects) {
             writeln!(
                 said,
                 "Defect {number}: {}, {:.0} mm² open, {:.0} mm³ of bone missing.",
@@ -179,102 +175,6 @@ impl Context<'_> {
                 defect.volume_mm3
             )?;
         }
-        Ok(said + if defects.found.is_empty() { "No defect found.\n" } else { "" })
-    }
-
-    /// Applies the options that name a defect, or a place on one.
-    fn choose(&self, case: &mut Case, arguments: &PlanArguments) -> Result<()> {
-        let defects = case.update_defects(self.tools, self.progress)?;
-        if let Some(number) = arguments.defect {
-            ensure!(
-                number.get() <= defects.found.len(),
-                "There is no defect {number}: {} were found.",
-                defects.found.len()
-            );
-            case.edit(|plan| {
-                (1..)
-                    .zip(&defects.found)
-                    .for_each(|(own, defect)| plan.set_left_out(defect.centre, own != number.get()))
-            });
-        }
-        if let Some(removal) = arguments.design.direction {
-            let chosen: Vec<_> = defects
-                .found
-                .iter()
-                .map(|defect| defect.centre)
-                .filter(|&centre| !case.plan().leaves_out(centre))
-                .collect();
-            ensure!(
-                chosen.len() <= 1,
-                "There are {} defects, and --direction is for one: choose it with --defect.",
-                chosen.len()
-            );
-            case.edit(|plan| {
-                plan.edits.extend(chosen.iter().map(|&at| Edit::Direction { at, removal: removal.into() }))
-            });
-        }
-        let sites = case.sites(self.tools, self.progress)?;
-        if let Some(at) =
-            arguments.design.edits().iter().find(|edit| case::nearest_site(&sites, edit).is_none()).map(Edit::at)
-        {
-            bail!("The point ({}, {}, {}) is not near any defect.", at.x, at.y, at.z);
-        }
-        Ok(())
-    }
-
-    pub fn plan(&self, arguments: &PlanArguments) -> Result<String> {
-        let mut trial = case::Plan::default();
-        arguments.design.apply(&mut trial);
-        if !arguments.input.as_deref().is_some_and(case::is_case) {
-            trial.validate()?;
-        }
-        let replaced = export::check_folder(&arguments.output, arguments.force)?;
-        let is_input = |file: &std::path::PathBuf| {
-            file.canonicalize().ok() == arguments.input.as_ref().and_then(|input| input.canonicalize().ok())
-        };
-        ensure!(
-            !replaced.iter().any(is_input),
-            "The input is part of the plan that would be replaced: choose another folder."
-        );
-        if let Some(file) = &arguments.save_case {
-            ensure!(
-                !file.exists() || case::is_case(file),
-                "{} exists and is not a case, so it was not replaced.",
-                file.display()
-            );
-            let inside = std::path::absolute(file)?.starts_with(std::path::absolute(&arguments.output)?);
-            ensure!(
-                !inside,
-                "The case holds the patient's scan and name: save it outside the folder that goes to the manufacturer."
-            );
-        }
-        let (mut case, mut said) = arguments
-            .input
-            .as_ref()
-            .map_or_else(|| Ok((Case::new(Head::of(&io::demo()?)?), String::new())), |path| self.case(path))?;
-        // A saved case keeps its networks' answers, unless another model is asked for.
-        [Role::Completion, Role::Segmentation]
-            .into_iter()
-            .filter(|&role| self.tools.was_chosen(role))
-            .for_each(|role| case.forget(role));
-        case.edit(|plan| arguments.design.apply(plan));
-        arguments.scribbles.as_ref().map(|labels| self.add_scribbles(&mut case, labels)).transpose()?;
-        if case.parts().is_none() || arguments.defect.is_some() || arguments.design.direction.is_some() {
-            self.choose(&mut case, arguments)?;
-        }
-        let parts = case.update_parts(self.tools, self.progress)?;
-        let options =
-            export::Options { replace: arguments.force, mould: arguments.mould, name_in_pdf: arguments.name_in_pdf };
-        export::write(&case, &arguments.output, options, self.progress)?;
-        arguments.save_case.as_ref().map(|file| case.save(file)).transpose()?;
-
-        for (number, implant) in
-            (1..).zip(&parts.implants).filter_map(|(number, implant)| Some((number, implant.as_ref()?)))
-        {
-            writeln!(said, "implant-{number}.stl: {}, {}", implant.side.name(), case.plan().settings.material.name())?;
-            export::checks(implant).iter().try_for_each(|(label, value)| writeln!(said, "  {label:15} {value}"))?;
-            export::notes(&case, implant).iter().try_for_each(|note| writeln!(said, "  {note}"))?;
-        }
-        Ok(said + if parts.implants.is_empty() { "No defect found.\n" } else { "" })
+        Ok(said + if defects.is_empty() { "No defect found.\n" } else { "" })
     }
 }

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod evaluate;
+mod plan;
 mod probe;
 
 use std::process::ExitCode;
@@ -31,7 +32,7 @@ fn run(arguments: Arguments, progress: &Progress, bar: &ProgressBar) -> anyhow::
         Some(Command::Info { scan }) => context.info(&scan),
         Some(Command::Convert { scan, output }) => context.convert(&scan, &output),
         Some(Command::Segment { scan, output, scribbles, lambda }) => {
-            context.segment(&scan, &output, scribbles.as_deref(), lambda)
+            context.segment(&scan, &output, &scribbles, lambda)
         }
         Some(Command::Complete { skull, output, radius }) => context.complete(&skull, &output, radius),
         Some(Command::Plan(plan)) => context.plan(&plan),

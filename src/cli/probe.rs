@@ -15,7 +15,7 @@ use crate::io::{self, Head};
 use crate::maxflow::Energy;
 use crate::mesh::{Mesh, Patchwork};
 use crate::nn::{self, Kernel, Network, Request};
-use crate::segment::{Cutter, Label, Scribble, Seeds, Segmentation};
+use crate::segment::{Cutter, Label, Scribble, Seed, Seeds, Segmentation};
 use crate::volume::{Field, Grid, Point, Vector, Volume};
 
 #[derive(clap::Subcommand)]
@@ -75,8 +75,7 @@ impl Context<'_> {
 
     fn band(&self, path: &std::path::Path) -> Result<Value> {
         let points: Vec<Point> = serde_json::from_reader(std::io::stdin().lock())?;
-        let prediction =
-            Case::new(self.head(path)?).update_defects(self.tools, self.progress)?.prediction.value.clone();
+        let prediction = Case::new(self.head(path)?).update_survey(self.tools, self.progress)?.prediction.value.clone();
         let (pose, Some(bone)) = (prediction.pose, &prediction.bone) else { return Ok(Value::Null) };
         let whole = bone.whole.sampler(Field::OUTSIDE_MM);
         let at = |point: &Point| {
@@ -90,7 +89,7 @@ impl Context<'_> {
     fn peer(&self, path: &std::path::Path) -> Result<Value> {
         let (_warming, mut case) = (self.tools.warm(), Case::new(self.head(path)?));
         let triangles = case.update_skull(self.tools, self.progress)?.surface().triangles.len();
-        Ok(json!({"triangles": triangles, "defects": case.update_defects(self.tools, self.progress)?.found.len()}))
+        Ok(json!({"triangles": triangles, "defects": case.update_survey(self.tools, self.progress)?.defects.len()}))
     }
 
     /// The seconds from each of several strokes on the vault to its new mesh.
@@ -103,9 +102,9 @@ impl Context<'_> {
             let at =
                 surface.vertices.iter().max_by(|a, b| height(a).total_cmp(&height(b))).copied().unwrap_or_default();
             let path = [-14.0, 14.0].map(|mm| at - outward + (outward.cross(&Vector::z()) + outward * 0.3) * mm).into();
-            let label = Some([Label::NotBone, Label::Bone][turn % 2]);
+            let seed = Some(Seed { label: [Label::NotBone, Label::Bone][turn % 2], spreads: true });
             case.edit(|plan| {
-                plan.corrections.scribbles.push(Arc::new(Scribble::Stroke { path, radius_mm: 2.0, label }))
+                plan.corrections.scribbles.push(Arc::new(Scribble::Stroke { path, radius_mm: 2.0, seed }))
             });
             let (start, now) =
                 (Instant::now(), case.update_skull(self.tools, self.progress)?.segmentation.skull.clone());
@@ -149,7 +148,7 @@ impl Context<'_> {
             timed(&mut seconds, "distance", || field.redistanced(5.0));
             timed(&mut seconds, "opening", || field.opened(1.6));
         }
-        timed(&mut seconds, "missing bone", || case.update_defects(tools, progress))?;
+        timed(&mut seconds, "missing bone", || case.update_survey(tools, progress))?;
         timed(&mut seconds, "design", || case.update_parts(tools, progress))?;
         case.edit(|plan| plan.settings.thickness_mm += 1.0);
         timed(&mut seconds, "change of setting", || case.update_parts(tools, progress))?;

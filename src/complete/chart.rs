@@ -5,7 +5,9 @@ use crate::volume::{Grid, Point, Vector, Volume};
 /// Pixels across, which puts them 2 mm apart on an adult's vault.
 pub const SIZE: usize = 192;
 /// The angle from the vertex to the middle of the chart's side. It takes in the temples and the occiput.
-const EDGE_RADIANS: f32 = 140.0 * std::f32::consts::PI / 180.0;
+pub const EDGE_RADIANS: f32 = 140.0 * std::f32::consts::PI / 180.0;
+/// The mean vault's radius, at which angles count as millimetres.
+pub const SPHERE_MM: f32 = 80.0;
 
 /// An image one voxel deep. NaN means that there is no value.
 pub type Chart = Volume<f32>;

@@ -4,10 +4,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::chart;
-use super::{CompletionError, Pose, Prediction};
-use crate::progress::Progress;
+use super::{Pose, Prediction};
+use crate::progress::{Cancelled, Progress};
 use crate::segment::Skull;
-use crate::volume::{Field, Grid, Point, Vector, Volume, frame_around};
+use crate::volume::{Bits, Field, Grid, Piece, Point, Vector, Volume, frame_around};
 
 pub const MAX_RADIUS_MM: f32 = 5.0;
 const VOXEL_MM: f32 = 0.6;
@@ -22,7 +22,8 @@ pub enum Side {
     Midline,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// One piece of the missing bone.
+#[derive(Debug, Clone)]
 pub struct Defect {
     pub missing: Field,
     pub centre: Point,
@@ -30,9 +31,22 @@ pub struct Defect {
     /// The area that is open right through the vault, within the field of view.
     pub opening_mm2: f32,
     pub side: Side,
+    /// Whether the scan ends on its rim.
+    pub runs_out_of_view: bool,
 }
 
 impl Side {
+    /// The side on which at least four fifths of some points lie.
+    pub fn of(points: &[Point], pose: &Pose) -> Self {
+        let atlas_from_lps = pose.atlas_from_lps();
+        let on_left = points.iter().filter(|&point| (atlas_from_lps * point).x > 0.0).count();
+        match on_left as f32 / points.len() as f32 {
+            0.8.. => Self::Left,
+            ..0.2 => Self::Right,
+            _ => Self::Midline,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Left => "left",
@@ -77,67 +91,75 @@ fn runs_out_of_view(points: &[Point], skull: &Skull) -> bool {
     on_rim.count() as f32 * VOXEL_MM.powi(3) > 12.0
 }
 
+/// The pieces of a solid that are large enough to fill a hole.
+fn substantial(field: &Field) -> impl Iterator<Item = Piece> {
+    field.pieces().into_iter().filter(|piece| piece.volume_mm3(&field.grid) > LEAST_OPENING_MM2 / 2.0)
+}
+
+fn points_of(piece: &Piece, grid: &Grid) -> Vec<Point> {
+    piece.voxels().map(|voxel| grid.position(voxel)).collect()
+}
+
 impl Prediction {
-    /// The defects, largest first. `radius_mm` replaces the model's own radius of erosion and dilation.
+    /// A rough piece on a finer grid that lies along it, less the skull, and without what is thinner than a ball.
+    fn cleaned(&self, missing: &Field, rough: &Piece, skull: &Skull, radius_mm: f32) -> Field {
+        let points = points_of(rough, &missing.grid);
+        let outward: Vector = points.iter().map(|point| point - self.pose.centre()).sum();
+        let grid = Grid::around(points, frame_around(outward + Vector::z()), VOXEL_MM, 2.5);
+        let remaining = skull.field.sampler(Field::OUTSIDE_MM);
+        let mut field = missing.isolated(rough).resample(grid, Field::OUTSIDE_MM);
+        field.update(|voxel, mm| if mm < 1.0 { mm.max(-remaining(grid.position(voxel))) } else { mm });
+        if radius_mm > 0.0 { field.opened(radius_mm) } else { field }
+    }
+
+    /// The pieces of the missing bone, largest first. `radius_mm` replaces the model's own radius of erosion and dilation.
     pub fn defects(
         &self,
         skull: &Skull,
         radius_mm: Option<f32>,
         progress: &Progress,
-    ) -> Result<Vec<Defect>, CompletionError> {
+    ) -> Result<Vec<Defect>, Cancelled> {
         let Some(bone) = &self.bone else { return Ok(Vec::new()) };
         let radius_mm = radius_mm.unwrap_or(self.cleaning.radius_mm).min(MAX_RADIUS_MM);
-        let substantial = |field: &Field| {
-            let least_voxels = LEAST_OPENING_MM2 / 2.0 / field.grid.voxel_mm3();
-            field.pieces().into_iter().filter(move |piece| piece.voxel_count as f32 > least_voxels)
-        };
         let mut defects = Vec::new();
         for rough in substantial(&bone.missing) {
             progress.report("Cleaning up the missing bone", 0.0)?;
-            let points = rough.voxels().map(|voxel| bone.missing.grid.position(voxel)).collect::<Vec<_>>();
-            let outward: Vector = points.iter().map(|point| point - self.pose.centre()).sum();
-            let grid = Grid::around(points, frame_around(outward + Vector::z()), VOXEL_MM, 2.5);
-            let (mut field, remaining) = (
-                bone.missing.isolated(&rough).resample(grid, Field::OUTSIDE_MM),
-                skull.field.sampler(Field::OUTSIDE_MM),
-            );
-            field.update(|voxel, mm| if mm < 1.0 { mm.max(-remaining(grid.position(voxel))) } else { mm });
-            let field = if radius_mm > 0.0 { field.opened(radius_mm) } else { field };
-            for piece in substantial(&field) {
-                let (missing, points) =
-                    (field.isolated(&piece), piece.voxels().map(|voxel| grid.position(voxel)).collect::<Vec<_>>());
-                let opening_mm2 = opening_mm2(&missing, skull, &self.pose);
-                if opening_mm2 < LEAST_OPENING_MM2 {
-                    continue;
-                } else if runs_out_of_view(&points, skull) {
-                    return Err(CompletionError::RunsOutOfView);
-                }
-                let centre =
-                    points[0] + points.iter().map(|point| point - points[0]).sum::<Vector>() / points.len() as f32;
-                let atlas_from_lps = self.pose.atlas_from_lps();
-                let side = match points.iter().filter(|&point| (atlas_from_lps * point).x > 0.0).count() as f32
-                    / points.len() as f32
-                {
-                    0.8.. => Side::Left,
-                    ..0.2 => Side::Right,
-                    _ => Side::Midline,
-                };
-                defects.push(Defect {
-                    missing,
-                    centre,
-                    volume_mm3: points.len() as f32 * grid.voxel_mm3(),
-                    opening_mm2,
-                    side,
-                });
-            }
+            let field = self.cleaned(&bone.missing, &rough, skull, radius_mm);
+            defects.extend(substantial(&field).map(|piece| Defect::of(&field, &piece, skull, &self.pose)));
         }
         defects.sort_by(|a, b| b.volume_mm3.total_cmp(&a.volume_mm3));
-        defects.truncate(if self.cleaning.largest_only { 1 } else { usize::MAX });
+        if self.cleaning.largest_only {
+            return Ok(Vec::from_iter(defects.into_iter().find(Defect::is_a_hole)));
+        }
         Ok(defects)
     }
 }
 
 impl Defect {
+    fn of(field: &Field, piece: &Piece, skull: &Skull, pose: &Pose) -> Self {
+        let missing = field.isolated(piece);
+        let points = points_of(piece, &field.grid);
+        Self {
+            centre: points[0] + points.iter().map(|point| point - points[0]).sum::<Vector>() / points.len() as f32,
+            volume_mm3: piece.volume_mm3(&field.grid),
+            opening_mm2: opening_mm2(&missing, skull, pose),
+            side: Side::of(&points, pose),
+            runs_out_of_view: runs_out_of_view(&points, skull),
+            missing,
+        }
+    }
+
+    /// Whether it opens enough of the vault to need an implant.
+    pub fn is_a_hole(&self) -> bool {
+        self.opening_mm2 >= LEAST_OPENING_MM2
+    }
+
+    /// Points throughout it, one or two millimetres apart.
+    pub fn some_points(&self) -> Vec<Point> {
+        let all = Piece::of(&Bits::of(&self.missing, |mm| mm < 0.0));
+        all.voxels().step_by(7).map(|voxel| self.missing.grid.position(voxel)).collect()
+    }
+
     /// One where a centre of `grid` lies in any defect.
     pub fn mask_on(defects: &[Self], grid: Grid) -> Volume<u8> {
         let masks = defects.iter().map(|defect| defect.missing.mask_on(grid));

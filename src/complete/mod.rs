@@ -34,8 +34,7 @@ pub enum CompletionError {
         "The skull is {0:.1} times an adult's size, a size that no head has: check the file's voxel size and units."
     )]
     Size(f32),
-    #[error("A defect runs out of the field of view: plan on a scan that shows its whole rim.")]
-    RunsOutOfView,
+
     #[error("The surface model cannot be fitted to this skull.")]
     Surface,
     #[error(transparent)]
@@ -49,7 +48,7 @@ impl From<Cancelled> for CompletionError {
 }
 
 /// A method's answer, in a box around the defects, before any clean-up.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Bone {
     /// The skull with its defects filled. It holds only in and near `missing`.
     pub whole: Field,
@@ -58,7 +57,7 @@ pub struct Bone {
     pub uncertainty: Option<Chart>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Prediction {
     pub pose: Pose,
     /// `None` where nothing is missing.
@@ -93,6 +92,8 @@ pub struct Completer {
     landmarks: Vec<Point>,
     cleaning: Cleaning,
     method: Box<dyn Method>,
+    /// Says where the wall should be, whichever method shapes the bone.
+    pub surface: Arc<SurfaceModel>,
 }
 
 impl Completer {
@@ -107,25 +108,26 @@ impl Completer {
             .iter()
             .map(|&at| at.into())
             .collect();
-        let method: Box<dyn Method> = match &*model.manifest.method {
+        let (method, surface): (Box<dyn Method>, _) = match &*model.manifest.method {
             "vault" => {
                 let surface = Arc::new(SurfaceModel::load(&model, &arrays)?);
-                Box::new(vault::VaultMethod::load(&model, &arrays, surface)?)
+                (Box::new(vault::VaultMethod::load(&model, &arrays, surface.clone())?), surface)
             }
-            "bayat" => Box::new(bayat::Bayat::load(&model)?),
+            "bayat" => (Box::new(bayat::Bayat::load(&model)?), Self::load(Model::open("vault".as_ref())?)?.surface),
             other => return Err(model.invalid(format!("its method is {other}, and completion knows vault and bayat"))),
         };
         let cleaning: Cleaning = model.settings()?;
         if !(0.0..=clean::MAX_RADIUS_MM).contains(&cleaning.radius_mm) {
             return Err(model.invalid(format!("radius_mm must be from 0 to {}", clean::MAX_RADIUS_MM)));
         }
-        Ok(Self { landmarks, cleaning, method, model })
+        Ok(Self { landmarks, cleaning, method, surface, model })
     }
 
     pub fn networks(&self) -> Vec<&Network> {
         self.method.networks()
     }
 
+    /// Finds the skull's pose, and whatever bone is missing from it.
     pub fn predict(&self, skull: &Skull, engine: &Engine, progress: &Progress) -> Result<Prediction, CompletionError> {
         progress.report("Finding the skull's pose", 0.0)?;
         let pose = Pose::of(skull, &self.landmarks);
@@ -134,7 +136,19 @@ impl Completer {
         } else if !SCALES.contains(&pose.scale) {
             return Err(CompletionError::Size(pose.scale));
         }
-        let bone = self.method.predict(skull, &pose, &chart::from_fn(|_| 0.0), engine, progress)?;
+        self.restore(skull, pose, &chart::from_fn(|_| 0.0), engine, progress)
+    }
+
+    /// The same for a skull whose pose is known, and whose bone is missing in the rays at which `outlined` is one.
+    pub fn restore(
+        &self,
+        skull: &Skull,
+        pose: Pose,
+        outlined: &Chart,
+        engine: &Engine,
+        progress: &Progress,
+    ) -> Result<Prediction, CompletionError> {
+        let bone = self.method.predict(skull, &pose, outlined, engine, progress)?;
         Ok(Prediction { bone, pose, cleaning: self.cleaning })
     }
 }

@@ -16,7 +16,7 @@ const REACH_MM: f32 = 20.0;
 /// The depth in the coarse, slightly thickened skull at which a landmark rests.
 const DEPTH_MM: f32 = 2.0;
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Pose {
     pub lps_from_atlas: Affine3<f32>,
     /// The skull's size relative to the mean.
@@ -184,6 +184,11 @@ impl Pose {
         Volume::from_voxels(grid, |voxel| {
             offsets.iter().map(|offset| share(in_skull.position(voxel) + offset)).sum::<f32>() / 8.0
         })
+    }
+
+    /// The unit vector towards the vertex.
+    pub fn up(&self) -> Vector {
+        (self.lps_from_atlas * Vector::z()).normalize()
     }
 
     pub fn centre(&self) -> Point {

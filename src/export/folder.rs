@@ -13,7 +13,15 @@ const STAGING_PREFIX: &str = ".calvaria-";
 fn is_plan_file(name: &str) -> bool {
     let pattern: String =
         name.split('-').map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit())).collect::<Vec<_>>().join("-");
-    let numbered = ["implant-.stl", "implant-.3mf", "host-bone-.stl", "mould--inner.stl", "mould--outer.stl"];
+    let numbered = [
+        "implant-.stl",
+        "implant-.3mf",
+        "host-bone-.stl",
+        "mould--inner.stl",
+        "mould--outer.stl",
+        "guide-.stl",
+        "outline-.mrk.json",
+    ];
     [REPORT, "proposal.pdf", "skull.stl", "skull.nii.gz", "missing.nii.gz"].contains(&name)
         || numbered.contains(&&*pattern)
 }

@@ -1,6 +1,7 @@
 //! The folder that goes to a manufacturer. It carries the case code and, unless the user asks, no patient detail.
 
 mod folder;
+mod measures;
 mod pdf;
 mod proposal;
 mod report;
@@ -9,16 +10,18 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use crate::case::{Case, Defects, SkullResult};
+use crate::case::{Case, Note, Parts, Region, Restoration};
 use crate::complete::Defect;
-use crate::implant::{self, Fault, Implant};
+use crate::implant::{self, Guide, Implant};
 use crate::io::{self, WriteError};
 use crate::mesh::{self, Mesh};
+use crate::nn::Manifest;
 use crate::progress::{Cancelled, Progress};
+use crate::region::Removal;
 use crate::segment::Skull;
 use crate::volume::{Field, Grid, Volume};
 pub use folder::check_folder;
-pub use report::{checks, notes};
+pub use measures::measures;
 
 /// How far the test-fit model reaches from the part.
 const HOST_MM: f32 = 22.0;
@@ -28,7 +31,7 @@ pub enum ExportError {
     #[error("The design is out of date: design the implant again before exporting.")]
     Stale,
     #[error("Implant {0} failed a check, so nothing was written. {1}")]
-    Failed(usize, Fault),
+    Failed(usize, Note),
     #[error("{} is not empty: choose a new folder or, if it holds an earlier plan, use --force to replace that.", .0.display())]
     NotEmpty(PathBuf),
     #[error("{} holds {}, which is not part of a plan, so it was not replaced.", .0.display(), .1)]
@@ -47,21 +50,45 @@ pub struct Options {
     pub name_in_pdf: bool,
 }
 
-/// A case's current results, with the parts that are to be made, numbered from 1 as their defects are.
-struct Approved<'a> {
-    case: &'a Case,
-    skull: &'a SkullResult,
-    defects: &'a Defects,
-    implants: Vec<(usize, &'a Implant)>,
+/// What is to be made for one region.
+struct Order<'a> {
+    /// The region's, from 1.
+    number: usize,
+    region: &'a Region,
+    implant: &'a Implant,
+    guide: Option<&'a Guide>,
+    removal: &'a Removal,
+    notes: &'a [Note],
 }
 
-/// The skull on the scan's grid. A ready mask keeps its own voxels.
+/// A case's current results, in which no part has a fault.
+struct Approved<'a> {
+    case: &'a Case,
+    restoration: &'a Restoration,
+    regions: &'a [Region],
+    orders: Vec<Order<'a>>,
+}
+
+/// A skull on the scan's grid. A ready mask keeps its own voxels.
 pub fn skull_mask(case: &Case, skull: &Skull) -> Volume<u8> {
     if case.head.is_mask {
         case.head.hu.map(|hu| u8::from(hu > 0)).resample_nearest(case.head.scan_grid)
     } else {
         skull.field.mask_on(case.head.scan_grid)
     }
+}
+
+/// The host on the scan's grid.
+pub fn host_mask(case: &Case, restoration: &Restoration) -> Volume<u8> {
+    let host = skull_mask(case, restoration.host());
+    // A ready mask's voxels are still all there, and those that stand out of its smoothed surface go with the rest.
+    let removed = restoration.removals().filter_map(|removal| removal.solid.as_ref()).filter(|_| case.head.is_mask);
+    removed.fold(host, |host, solid| {
+        let stays = restoration.host().field.resample_with(host.grid, Field::OUTSIDE_MM, |mm| mm < 0.0);
+        let goes =
+            solid.resample_with(host.grid, Field::OUTSIDE_MM, |mm| mm < 0.5).zip(&stays, |near, stays| near && !stays);
+        host.zip(&goes, |bone, goes| bone & u8::from(!goes))
+    })
 }
 
 /// The missing bone on the scan's grid. It shares no voxel with the skull's mask.
@@ -80,7 +107,7 @@ fn host_model(skull: &Field, implant: &Implant) -> Mesh {
         rim.iter().map(|at| (at - point).norm_squared()).fold(1e6, f32::min).sqrt() - HOST_MM
     });
     let mut host = around.zip(&beyond.resample(around.grid, 1.0), f32::max);
-    host.pieces().iter().skip(1).for_each(|piece| host.remove(piece));
+    host.keep_largest_piece();
     mesh::extract(&host)
 }
 
@@ -91,14 +118,48 @@ fn create(path: PathBuf, fill: impl FnOnce(&mut BufWriter<File>) -> std::io::Res
     written.map_err(|cause| WriteError::Io { path, cause })
 }
 
-impl Approved<'_> {
+impl<'a> Approved<'a> {
+    fn of(case: &'a Case, regions: &'a [Region], parts: &'a Parts) -> Result<Self, ExportError> {
+        let restoration = &*parts.restoration;
+        let mut orders = Vec::new();
+        for (index, part) in parts.iter() {
+            let number = index + 1;
+            if let Some(fault) = part.fault() {
+                return Err(ExportError::Failed(number, fault.clone()));
+            }
+            let (made, removal) = parts.made(index).zip(restoration.removal(index)).ok_or(ExportError::Stale)?;
+            let guide = made.guide.as_deref();
+            orders.push(Order {
+                number,
+                region: &regions[index],
+                implant: &made.implant,
+                guide,
+                removal,
+                notes: &part.notes,
+            });
+        }
+        Ok(Self { case, restoration, regions, orders })
+    }
+
+    /// Each once, in the order in which they ran.
+    fn models(&self) -> Vec<&'a Manifest> {
+        let completion = [&self.restoration.survey.prediction.model, &self.restoration.prediction.model];
+        let mut models: Vec<&Manifest> =
+            self.case.results.maps.iter().map(|maps| &maps.model).chain(completion).collect();
+        models.dedup();
+        models
+    }
+
     fn write_meshes(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
         let stl = |name: String, mesh: &Mesh| create(folder.join(name + ".stl"), |file| io::write_stl(file, mesh));
-        stl("skull".into(), self.skull.surface())?;
-        for &(number, implant) in &self.implants {
+        stl("skull".into(), self.restoration.surface())?;
+        for &Order { number, region, implant, guide, .. } in &self.orders {
             stl(format!("implant-{number}"), &implant.mesh)?;
             create(folder.join(format!("implant-{number}.3mf")), |file| io::write_3mf(file, &implant.mesh))?;
-            stl(format!("host-bone-{number}"), &host_model(&self.skull.segmentation.skull.field, implant))?;
+            stl(format!("host-bone-{number}"), &host_model(&self.restoration.host().field, implant))?;
+            guide.map(|guide| stl(format!("guide-{number}"), &guide.mesh)).transpose()?;
+            let outline = folder.join(format!("outline-{number}.mrk.json"));
+            create(outline, |file| io::markups::write(file, region.outline.points()))?;
             if options.mould {
                 ["inner", "outer"]
                     .iter()
@@ -110,9 +171,9 @@ impl Approved<'_> {
     }
 
     fn write_records(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
-        let skull = skull_mask(self.case, &self.skull.segmentation.skull);
+        let skull = host_mask(self.case, self.restoration);
         io::write_volume(&folder.join("skull.nii.gz"), &skull)?;
-        io::write_volume(&folder.join("missing.nii.gz"), &missing_mask(&skull, &self.defects.found))?;
+        io::write_volume(&folder.join("missing.nii.gz"), &missing_mask(&skull, &self.restoration.missing))?;
         create(folder.join("proposal.pdf"), |file| file.write_all(&proposal::proposal(self, options.name_in_pdf)))?;
         create(folder.join(folder::REPORT), |file| Ok(serde_json::to_writer_pretty(file, &report::Report::of(self))?))
     }
@@ -120,17 +181,8 @@ impl Approved<'_> {
 
 /// Writes a case's plan into a folder, whole or not at all.
 pub fn write(case: &Case, folder: &Path, options: Options, progress: &Progress) -> Result<(), ExportError> {
-    let (Some(skull), Some(defects), Some(parts)) = (case.skull(), case.defects(), case.parts()) else {
-        return Err(ExportError::Stale);
-    };
-    let implants: Vec<(usize, &Implant)> =
-        (1..).zip(&parts.implants).filter_map(|(number, implant)| Some((number, implant.as_deref()?))).collect();
-    if let Some((number, &fault)) =
-        implants.iter().find_map(|(number, implant)| Some((*number, implant.faults.first()?)))
-    {
-        return Err(ExportError::Failed(number, fault));
-    }
-    let approved = Approved { case, skull, defects, implants };
+    let regions = case.regions();
+    let approved = Approved::of(case, &regions, case.parts().ok_or(ExportError::Stale)?)?;
     folder::fill(folder, options.replace, |staging| {
         progress.report("Writing the plan", 0.0)?;
         let (meshes, records) =

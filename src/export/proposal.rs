@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
-use super::Approved;
 use super::pdf::{self, MARGIN, POINTS_A_MM, Pages, WIDTH};
-use super::report::{NOTICE, checks, notes};
+use super::report::NOTICE;
+use super::{Approved, Order, measures};
 use crate::implant::{Implant, Settings, Style};
-use crate::mesh::Mesh;
-use crate::render::{self, BONE_COLOUR, Camera, IMPLANT_COLOUR};
+use crate::mesh::{self, Mesh};
+use crate::render::{self, BONE_COLOUR, Camera, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR};
 use crate::volume::{Point, Vector};
 
 const PICTURE_PIXELS: usize = 520;
@@ -43,30 +43,74 @@ fn settings_rows(settings: &Settings) -> Vec<(&'static str, String)> {
     ]
 }
 
-/// Three pictures side by side. Returns the camera of the one that shows the part in place.
-fn pictures(pages: &mut Pages, plan: &Approved, skull_normals: &[Vector], implant: &Implant) -> Camera {
-    let (centre, normals) = (plan.defects.prediction.value.pose.centre(), implant.mesh.vertex_normals());
-    let (skull, part) =
-        ((&**plan.skull.surface(), skull_normals, BONE_COLOUR), (&implant.mesh, &normals[..], IMPLANT_COLOUR));
-    let facing = Camera::upright(centre.lerp(&implant.mesh.centre(), 0.3), implant.removal, 215.0);
-    let views = [
-        ("The defect", vec![skull], facing),
-        ("In place, along the way in", vec![skull, part], facing),
-        (
-            "From the front: the patient's right is on the left",
-            vec![skull, part],
-            Camera::upright(centre, -Vector::y(), 215.0),
-        ),
-    ];
+/// A mesh, its vertex normals and its colour.
+type Shown<'a> = (&'a Mesh, &'a [Vector], [f32; 3]);
+
+/// Three pictures side by side, each with its caption.
+fn pictures(pages: &mut Pages, views: [(&str, Vec<Shown>, Camera); 3]) {
     let images: Vec<Vec<u8>> =
         views.par_iter().map(|(_, meshes, camera)| render::picture(meshes, camera, PICTURE_PIXELS)).collect();
     pages.take(WIDTH / 3.0 + 12.0);
-    for (place, (view, image)) in views.iter().zip(images).enumerate() {
+    for (place, ((caption, ..), image)) in views.iter().zip(images).enumerate() {
         let x = MARGIN + place as f32 * WIDTH / 3.0;
         pages.image([x, pages.y + 12.0], WIDTH / 3.0, image);
-        pages.text([x, pages.y + 2.0], 7.5, false, view.0);
+        pages.text([x, pages.y + 2.0], 7.5, false, caption);
     }
-    facing
+}
+
+/// What is taken out, and the guide for it.
+fn removal(pages: &mut Pages, order: &Order, host: Shown, facing: Camera) {
+    let Some(solid) = &order.removal.solid else { return };
+    let removed = mesh::extract(solid);
+    let removed = (&removed, &removed.vertex_normals()[..], REMOVED_COLOUR);
+    let normals = order.guide.map(|guide| guide.mesh.vertex_normals()).unwrap_or_default();
+    let guide = order.guide.map(|guide| (&guide.mesh, &normals[..], GUIDE_COLOUR));
+    let [right, _, towards] = facing.axes();
+    let aslant = Camera::upright(facing.target, towards + right, facing.span_mm);
+    pages.heading(11.0, "To be removed, in red");
+    let second = match guide {
+        Some(guide) => ("The cutting guide in place", vec![host, removed, guide], facing),
+        None => ("From the side", vec![host, removed], aslant),
+    };
+    pictures(pages, [("As it is", vec![host, removed], facing), second, ("What goes", vec![removed], facing)]);
+    if let Some(guide) = order.guide {
+        let Settings { kerf_mm, draft_degrees, .. } = order.region.settings;
+        pages.paragraph(&format!(
+            "Take out any old implant, seat guide-{}.stl with its arrow to the vertex, and fix it through its {} holes. \
+             Saw through the slot, which takes a kerf of {kerf_mm} mm, with the blade against its outer wall: that leans \
+             {draft_degrees}° inward, so that the part seats. Take the guide off, and finish the cut under its bridges.",
+            order.number,
+            guide.holes.len()
+        ));
+    }
+}
+
+fn part(pages: &mut Pages, plan: &Approved, order: &Order, host: Shown) {
+    const SPAN_MM: f32 = 215.0;
+    let implant = order.implant;
+    let pose = plan.restoration.survey.pose();
+    let facing = Camera::upright(pose.centre().lerp(&implant.mesh.centre(), 0.3), implant.removal, SPAN_MM);
+    let front = Camera::upright(pose.centre(), -Vector::y(), SPAN_MM);
+    let part = (&implant.mesh, &implant.mesh.vertex_normals()[..], IMPLANT_COLOUR);
+    pages.heading(13.0, &format!("Implant {}: {}", order.number, order.region.name(pose)));
+    pictures(
+        pages,
+        [
+            ("The opening", vec![host], facing),
+            ("In place, along the way in", vec![host, part], facing),
+            ("From the front: the patient's right is on the left", vec![host, part], front),
+        ],
+    );
+    sections(pages, host.0, implant, facing);
+    pages.heading(11.0, "Checks");
+    pages.paragraph(
+        "Passed: one closed, manifold, outward body without self-intersection; no overlap with bone; free to slide in.",
+    );
+    pages.table(&measures(implant));
+    order.notes.iter().for_each(|note| pages.paragraph(&note.to_string()));
+    pages.heading(11.0, "Settings");
+    pages.table(&settings_rows(&order.region.settings));
+    removal(pages, order, host, facing);
 }
 
 /// Sections at right angles to the rim, each numbered on the picture above them.
@@ -118,7 +162,9 @@ fn sections(pages: &mut Pages, skull: &Mesh, implant: &Implant, camera: Camera) 
 }
 
 pub(super) fn proposal(plan: &Approved, with_name: bool) -> Vec<u8> {
-    let (case, skull_normals) = (plan.case, plan.skull.surface().vertex_normals());
+    let case = plan.case;
+    let surface = &**plan.restoration.surface();
+    let host = (surface, &surface.vertex_normals()[..], BONE_COLOUR);
     let mut pages = Pages::new(format!("Case {}. {NOTICE}", case.code));
     pages.heading(17.0, &format!("Design proposal, case {}", case.code));
     if with_name {
@@ -131,23 +177,19 @@ pub(super) fn proposal(plan: &Approved, with_name: bool) -> Vec<u8> {
         };
         pages.paragraph(&format!("Patient: {name}, ID {}, scanned {}", identity.patient_id, identity.date));
     }
-    if plan.implants.is_empty() {
-        pages.paragraph(if plan.defects.found.is_empty() { "No defect was found." } else { "No implant was chosen." });
+    if plan.regions.is_empty() {
+        pages.paragraph("No defect was found.");
     }
-    for (place, &(number, implant)) in plan.implants.iter().enumerate() {
+    for (number, region) in (1..).zip(plan.regions) {
+        let name = region.name(plan.restoration.survey.pose());
+        region.note_if_left().iter().for_each(|note| pages.paragraph(&format!("Region {number}: {name}. {note}")));
+    }
+    for (place, order) in plan.orders.iter().enumerate() {
         if place > 0 {
             pages.turn();
         }
-        pages.heading(13.0, &format!("Implant {number}: {}", implant.side.name()));
-        let camera = pictures(&mut pages, plan, &skull_normals, implant);
-        sections(&mut pages, plan.skull.surface(), implant, camera);
-        pages.heading(11.0, "Checks");
-        pages.paragraph("Passed: one closed, manifold, outward body without self-intersection; no overlap with bone; free to slide in.");
-        pages.table(&checks(implant));
-        notes(case, implant).iter().for_each(|note| pages.paragraph(note));
+        part(&mut pages, plan, order, host);
     }
-    pages.heading(11.0, "Settings");
-    pages.table(&settings_rows(&case.plan().settings));
     pages.heading(11.0, "Scan and models");
     let [x, y, z] = case.head.scan_grid.spacing_mm();
     pages.paragraph(&format!(

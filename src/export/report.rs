@@ -1,34 +1,149 @@
-//! `report.json`, and the words in which the window and the proposal give the same facts.
+//! `report.json`. Other programs read it, so its names are set here and nowhere else.
 
 use serde::Serialize;
 
-use super::Approved;
-use crate::case::Case;
-use crate::complete::Side;
-use crate::implant::{AirCell, Edit, Hole, Implant, Measures, Settings, Spread};
+use super::{Approved, Order};
+use crate::case::{self, Case};
+use crate::complete::{self, Side};
+use crate::implant::{self, Material, Purpose, Style};
 use crate::io::Finding;
 use crate::nn::Manifest;
+use crate::region::{Kind, Removal};
 use crate::volume::{Point, Vector};
 
 pub const NOTICE: &str = "Calvaria is research software and not a certified medical device.";
-/// A gap this much wider than the clearance is worth the surgeon's attention.
-const WIDE_GAP_MM: f32 = 1.5;
 
 #[derive(Serialize)]
-struct Part<'a> {
-    file: String,
-    side: Side,
-    removal_direction_lps: Vector,
-    #[serde(flatten)]
-    measures: &'a Measures,
-    triangles: usize,
-    holes: &'a [Hole],
-    air_cells: &'a [AirCell],
-    notes: Vec<String>,
+pub struct Report<'a> {
+    case_code: &'a str,
+    software: &'static str,
+    notice: &'static str,
+    implants: Vec<Implant>,
+    regions: Vec<Region>,
+    defects: Vec<Defect>,
+    /// Null where the parts differ in them.
+    settings: Option<Settings>,
+    findings: Vec<Worded<'a>>,
+    models: Vec<&'a Manifest>,
 }
 
 #[derive(Serialize)]
-struct Found {
+struct Implant {
+    file: String,
+    region: usize,
+    outline_file: String,
+    side: Side,
+    removal_direction_lps: Vector,
+    volume_mm3: f32,
+    size_mm: [f32; 3],
+    thickness_mm: f32,
+    thickness_spread_mm: Option<Spread>,
+    thickness_over_opening_mm: Option<Spread>,
+    gap_mm: Option<Spread>,
+    step_mm: Option<Spread>,
+    free_edge_mm: f32,
+    widest_gap_lps: Option<Point>,
+    travel_to_seat_mm: Option<f32>,
+    share_of_opening_covered: f32,
+    uncertainty_mm: Option<Spread>,
+    triangles: usize,
+    holes: Vec<Hole>,
+    air_cells: Vec<AirCell>,
+    removed: Removed,
+    guide: Option<Guide>,
+    settings: Settings,
+    edits: Vec<Edit>,
+    notes: Vec<Note>,
+}
+
+#[derive(Serialize)]
+struct Spread {
+    least: f32,
+    median: f32,
+    p95: f32,
+    most: f32,
+}
+
+#[derive(Serialize)]
+struct Hole {
+    purpose: Purpose,
+    position_lps: Point,
+    axis_lps: Vector,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bone_mm: Option<f32>,
+}
+
+#[derive(Serialize)]
+struct AirCell {
+    name: String,
+    position_lps: Point,
+    distance_mm: f32,
+}
+
+#[derive(Serialize)]
+struct Removed {
+    bone_mm3: f32,
+    metal_mm3: f32,
+    old_implant_mm3: f32,
+    sawn_mm2: f32,
+}
+
+#[derive(Serialize)]
+struct Guide {
+    file: String,
+    removal_direction_lps: Vector,
+    holes: Vec<Hole>,
+    lift_mm: f32,
+    share_of_cut_guided: f32,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Settings {
+    material: Material,
+    style: Style,
+    thickness_mm: f32,
+    full_thickness: bool,
+    clearance_mm: f32,
+    least_edge_mm: f32,
+    overlap_mm: f32,
+    drainage_holes: bool,
+    rim_holes: bool,
+    hole_diameter_mm: f32,
+    hole_pitch_mm: f32,
+    hole_margin_mm: f32,
+    temporal_build_up_mm: f32,
+    engrave: bool,
+    draft_degrees: f32,
+    kerf_mm: f32,
+}
+
+#[derive(Serialize)]
+struct Edit {
+    what: String,
+    position_lps: Point,
+}
+
+#[derive(Serialize)]
+struct Note {
+    grade: &'static str,
+    message: String,
+    position_lps: Option<Point>,
+}
+
+#[derive(Serialize)]
+struct Region {
+    number: usize,
+    /// What was found there, or null on sound bone.
+    found: Option<&'static str>,
+    drawn: bool,
+    made: bool,
+    side: Side,
+    area_mm2: f32,
+    note: Option<Note>,
+}
+
+#[derive(Serialize)]
+struct Defect {
     side: Side,
     centre_lps: Point,
     opening_mm2: f32,
@@ -42,125 +157,153 @@ struct Worded<'a> {
     message: String,
 }
 
-#[derive(Serialize)]
-pub struct Report<'a> {
-    case_code: &'a str,
-    software: &'static str,
-    notice: &'static str,
-    implants: Vec<Part<'a>>,
-    defects: Vec<Found>,
-    settings: &'a Settings,
-    edits: &'a [Edit],
-    findings: Vec<Worded<'a>>,
-    models: Vec<&'a Manifest>,
+fn each<'a, T: 'a, U: From<&'a T>>(values: impl IntoIterator<Item = &'a T>) -> Vec<U> {
+    values.into_iter().map(U::from).collect()
 }
 
-impl<'a> Approved<'a> {
-    pub(super) fn models(&self) -> Vec<&'a Manifest> {
-        self.case.results.maps.iter().map(|maps| &maps.model).chain([&self.defects.prediction.model]).collect()
+impl From<implant::Spread> for Spread {
+    fn from(implant::Spread { least, median, p95, most }: implant::Spread) -> Self {
+        Self { least, median, p95, most }
     }
+}
+
+impl From<&implant::Hole> for Hole {
+    fn from(hole: &implant::Hole) -> Self {
+        Self { purpose: hole.purpose, position_lps: hole.at, axis_lps: hole.axis, bone_mm: hole.bone_mm }
+    }
+}
+
+impl From<&implant::AirCell> for AirCell {
+    fn from(cell: &implant::AirCell) -> Self {
+        Self { name: cell.name.clone(), position_lps: cell.at, distance_mm: cell.distance_mm }
+    }
+}
+
+impl From<&Removal> for Removed {
+    fn from(&Removal { bone_mm3, metal_mm3, cement_mm3, sawn_mm2, .. }: &Removal) -> Self {
+        Self { bone_mm3, metal_mm3, old_implant_mm3: cement_mm3, sawn_mm2 }
+    }
+}
+
+impl From<&implant::Settings> for Settings {
+    fn from(settings: &implant::Settings) -> Self {
+        Self {
+            material: settings.material,
+            style: settings.style,
+            thickness_mm: settings.thickness_mm,
+            full_thickness: settings.full_thickness,
+            clearance_mm: settings.clearance_mm,
+            least_edge_mm: settings.least_edge_mm,
+            overlap_mm: settings.overlap_mm,
+            drainage_holes: settings.drainage_holes,
+            rim_holes: settings.rim_holes,
+            hole_diameter_mm: settings.hole_diameter_mm,
+            hole_pitch_mm: settings.hole_pitch_mm,
+            hole_margin_mm: settings.hole_margin_mm,
+            temporal_build_up_mm: settings.temporal_build_up_mm,
+            engrave: settings.engrave,
+            draft_degrees: settings.draft_degrees,
+            kerf_mm: settings.kerf_mm,
+        }
+    }
+}
+
+impl From<&implant::Edit> for Edit {
+    fn from(edit: &implant::Edit) -> Self {
+        Self { what: edit.to_string(), position_lps: edit.at() }
+    }
+}
+
+impl From<&case::Note> for Note {
+    fn from(note: &case::Note) -> Self {
+        Self { grade: note.grade.name(), message: note.sentence.clone(), position_lps: note.at }
+    }
+}
+
+impl From<&complete::Defect> for Defect {
+    fn from(defect: &complete::Defect) -> Self {
+        let &complete::Defect { side, centre, opening_mm2, volume_mm3, .. } = defect;
+        Self { side, centre_lps: centre, opening_mm2, missing_bone_mm3: volume_mm3 }
+    }
+}
+
+impl From<&Order<'_>> for Implant {
+    fn from(order: &Order) -> Self {
+        let implant = order.implant;
+        let measures = &implant.measures;
+        let guide = |guide: &implant::Guide| Guide {
+            file: format!("guide-{}.stl", order.number),
+            removal_direction_lps: guide.removal,
+            holes: each(&guide.holes),
+            lift_mm: guide.lift_mm,
+            share_of_cut_guided: guide.share_of_cut_guided,
+        };
+        Self {
+            file: format!("implant-{}.stl", order.number),
+            region: order.number,
+            outline_file: format!("outline-{}.mrk.json", order.number),
+            side: implant.side,
+            removal_direction_lps: implant.removal,
+            volume_mm3: measures.volume_mm3,
+            size_mm: measures.size_mm,
+            thickness_mm: measures.thickness_mm,
+            thickness_spread_mm: measures.thickness_spread_mm.map(Spread::from),
+            thickness_over_opening_mm: measures.thickness_over_opening_mm.map(Spread::from),
+            gap_mm: measures.gap_mm.map(Spread::from),
+            step_mm: measures.step_mm.map(Spread::from),
+            free_edge_mm: measures.free_edge_mm,
+            widest_gap_lps: measures.widest_gap_lps,
+            travel_to_seat_mm: measures.travel_to_seat_mm,
+            share_of_opening_covered: measures.share_of_opening_covered,
+            uncertainty_mm: measures.uncertainty_mm.map(Spread::from),
+            triangles: implant.mesh.triangles.len(),
+            holes: each(&implant.holes),
+            air_cells: each(&implant.air_cells),
+            removed: order.removal.into(),
+            guide: order.guide.map(guide),
+            settings: (&order.region.settings).into(),
+            edits: each(&order.region.edits),
+            notes: each(order.notes),
+        }
+    }
+}
+
+fn found(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Defect => "defect",
+        Kind::FailedFlap => "failed_flap",
+        Kind::FlapInPlace => "flap_in_place",
+        Kind::ImplantInPlace => "implant_in_place",
+    }
+}
+
+fn findings(case: &Case) -> Vec<Worded<'_>> {
+    case.head.findings.iter().map(|finding| Worded { finding, message: finding.to_string() }).collect()
 }
 
 impl<'a> Report<'a> {
     pub(super) fn of(plan: &Approved<'a>) -> Self {
-        let part = |&(number, implant): &(usize, &'a Implant)| Part {
-            file: format!("implant-{number}.stl"),
-            side: implant.side,
-            removal_direction_lps: implant.removal,
-            measures: &implant.measures,
-            triangles: implant.mesh.triangles.len(),
-            holes: &implant.holes,
-            air_cells: &implant.air_cells,
-            notes: notes(plan.case, implant),
+        let pose = plan.restoration.survey.pose();
+        let region = |(number, region): (usize, &case::Region)| Region {
+            number,
+            found: region.kind.map(found),
+            drawn: region.is_drawn,
+            made: region.make,
+            side: region.outline.side(pose),
+            area_mm2: region.outline.area_mm2(pose),
+            note: region.note_if_left().as_ref().map(Note::from),
         };
-        let found = plan.defects.found.iter().map(|d| Found {
-            side: d.side,
-            centre_lps: d.centre,
-            opening_mm2: d.opening_mm2,
-            missing_bone_mm3: d.volume_mm3,
-        });
+        let first = plan.orders.first().map_or(&plan.case.plan().settings, |order| &order.region.settings);
         Self {
             case_code: &plan.case.code,
             software: concat!("Calvaria ", env!("CARGO_PKG_VERSION")),
             notice: NOTICE,
-            implants: plan.implants.iter().map(part).collect(),
-            defects: found.collect(),
-            settings: &plan.case.plan().settings,
-            edits: &plan.case.plan().edits,
-            findings: plan
-                .case
-                .head
-                .findings
-                .iter()
-                .map(|finding| Worded { finding, message: finding.to_string() })
-                .collect(),
+            implants: each(&plan.orders),
+            regions: (1..).zip(plan.regions).map(region).collect(),
+            defects: each(&plan.restoration.missing),
+            settings: plan.orders.iter().all(|order| order.region.settings == *first).then(|| first.into()),
+            findings: findings(plan.case),
             models: plan.models(),
         }
     }
-}
-
-/// A part's measurements, as labels and values.
-pub fn checks(implant: &Implant) -> Vec<(&'static str, String)> {
-    let measures = &implant.measures;
-    let spread =
-        |spread: Option<Spread>| spread.map(|spread| format!("{:.2} mm, 95% under {:.2}", spread.median, spread.p95));
-    let [length, width, height] = measures.size_mm;
-    let rows = [
-        ("Size", Some(format!("{length:.0} × {width:.0} × {height:.0} mm"))),
-        ("Volume", Some(format!("{:.1} cm³", measures.volume_mm3 / 1000.0))),
-        (
-            "Thickness",
-            measures.thickness_spread_mm.map(|spread| format!("{:.1} mm, least {:.1}", spread.median, spread.least)),
-        ),
-        ("Gap to bone", spread(measures.gap_mm)),
-        ("Step at rim", spread(measures.step_mm)),
-        ("Free edge", Some(format!("{:.0} mm", measures.free_edge_mm))),
-        ("Travel to seat", Some(measures.travel_to_seat_mm.map_or("no seat".into(), |mm| format!("{mm:.1} mm")))),
-        (
-            "Uncertainty",
-            measures.uncertainty_mm.map(|band| format!("±{:.1} mm, at most ±{:.1}", band.median, band.most)),
-        ),
-        ("Holes", Some(implant.holes.len().to_string())),
-    ];
-    rows.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
-}
-
-/// What a surgeon should know about a part that passes its checks.
-pub fn notes(case: &Case, implant: &Implant) -> Vec<String> {
-    let (measures, place) = (&implant.measures, |at: Point| format!("LPS ({:.0}, {:.0}, {:.0})", at.x, at.y, at.z));
-    let air = |cell: &AirCell| {
-        format!(
-            "Air in the {} lies {:.1} mm from the part, at {}, and may be open to the defect.",
-            cell.name,
-            cell.distance_mm,
-            place(cell.at)
-        )
-    };
-    let mut notes: Vec<String> = implant.air_cells.iter().map(air).collect();
-    // A loose piece is not part of the skull, so the design and its checks pass straight through it.
-    if let Some(segmentation) = case.skull().map(|skull| &skull.segmentation) {
-        let (grid, part) = (segmentation.skull.field.grid, implant.blank.sampler(1.0));
-        for piece in segmentation.loose.iter().filter(|piece| piece.voxel_count as f32 * grid.voxel_mm3() > 5.0) {
-            notes.extend(piece.voxels().map(|voxel| grid.position(voxel)).find(|&at| part(at) < 0.0).map(|at| {
-                format!("A loose piece of bone lies where the part goes, at {}, and must be taken out.", place(at))
-            }));
-        }
-    }
-    if measures.travel_to_seat_mm.is_none() {
-        notes.push("The part has no seat on the bone, so it needs fixation to hold its height.".into());
-    }
-    if let Some((gap, at)) = measures
-        .gap_mm
-        .zip(measures.widest_gap_lps)
-        .filter(|(gap, _)| gap.p95 > case.plan().settings.clearance_mm + WIDE_GAP_MM)
-    {
-        notes.push(format!("Parts of the rim leave a wide gap, up to {:.1} mm at {}.", gap.most, place(at)));
-    }
-    if measures.share_of_opening_covered < 0.95 {
-        notes.push(format!("The part covers {:.0}% of the opening.", 100.0 * measures.share_of_opening_covered));
-    }
-    if let Some(least) = implant.holes.iter().filter_map(|hole| hole.bone_mm).reduce(f32::min) {
-        notes.push(format!("The thinnest bone under a screw is {least:.1} mm."));
-    }
-    notes
 }

@@ -1,7 +1,6 @@
 //! Air cells beside a part. An open sinus changes the operation.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::site::Site;
 use crate::mesh::Tree;
@@ -10,10 +9,9 @@ use crate::volume::{Field, Point, Vector, Volume};
 const AIR_HU: i16 = -400;
 const NEAR_MM: f32 = 3.0;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct AirCell {
     pub name: String,
-    #[serde(rename = "position_lps")]
     pub at: Point,
     pub distance_mm: f32,
 }

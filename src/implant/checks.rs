@@ -1,23 +1,21 @@
 //! Measures a part's mesh, as it is written, against the skull's mesh, as that is written.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
+use super::fit::{self, Fit};
 use super::outline::Blank;
 use super::site::Site;
 use super::{Hole, RimPoint, Settings};
 use crate::complete::chart;
-use crate::mesh::{Flaw, Mesh, Tree, area_normal};
-use crate::volume::{Field, Grid, Point, Vector};
+use crate::mesh::{Flaw, area_normal};
+use crate::volume::{Field, Point, Vector};
 
-/// Two meshes that touch can cross by this much through rounding alone.
-const CONTACT_MM: f32 = 0.02;
 /// A part that sinks further than this before it meets bone has no seat.
 const SEAT_MM: f32 = 3.0;
 /// The colour maps show distances up to this.
 const MAP_MM: f32 = 10.0;
 
-#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
 pub enum Fault {
     #[error(
         "The part cannot be made, because {0}: change its thickness or least edge thickness slightly, or move the nearest hole."
@@ -33,7 +31,7 @@ pub enum Fault {
     Uncovered(f32),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Spread {
     pub least: f32,
     pub median: f32,
@@ -58,7 +56,7 @@ impl Spread {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Measures {
     pub volume_mm3: f32,
     /// Along the part's longest side, across that, and along the way out.
@@ -82,7 +80,7 @@ pub struct Measures {
 }
 
 /// A value for each vertex, NaN where there is none.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub struct SurfaceMaps {
     pub thickness_mm: Vec<f32>,
     pub gap_mm: Vec<f32>,
@@ -91,24 +89,11 @@ pub struct SurfaceMaps {
     pub from_mirror_mm: Vec<f32>,
 }
 
-/// The bone beside a part's grid, and all that lies over it along the grid's z axis.
-pub fn bone_around(skull: &Mesh, grid: &Grid) -> Mesh {
-    let (voxel_from_lps, margin) = (grid.voxel_from_lps(), 16.0 / grid.spacing_mm()[0]);
-    let near = |vertex: &Point| {
-        let at = voxel_from_lps * vertex;
-        at.z > -margin && (0..2).all(|a| (-margin..grid.size[a] as f32 + margin).contains(&at[a]))
-    };
-    let near: Vec<bool> = skull.vertices.par_iter().map(near).collect();
-    skull.subset(skull.triangles.iter().copied().filter(|triangle| near[triangle[0] as usize]))
-}
-
 pub struct Inspection<'a> {
-    pub part: &'a Tree<'a>,
-    pub bone: &'a Tree<'a>,
-    pub skull: &'a Field,
+    pub fit: Fit<'a>,
     pub site: &'a Site,
     pub blank: &'a Blank,
-    pub removal: Vector,
+
     pub holes: &'a [Hole],
     pub settings: &'a Settings,
 }
@@ -121,13 +106,13 @@ impl Inspection<'_> {
             && normal.dot(&self.site.normal(&self.blank.top, sheet.flatten(point))) > 0.98;
         let by_hole =
             || self.holes.iter().any(|hole| (hole.at - point).norm() < self.settings.hole_diameter_mm / 2.0 + 0.8);
-        let hit = (is_outer && !by_hole()).then(|| self.part.cast(point - normal * 0.01, -normal, 30.0)).flatten();
+        let hit = (is_outer && !by_hole()).then(|| self.fit.part.cast(point - normal * 0.01, -normal, 30.0)).flatten();
         hit.map_or(f32::NAN, |hit| hit.distance_mm + 0.01)
     }
 
     fn maps(&self) -> SurfaceMaps {
-        let (mesh, site, sheet) = (self.part.mesh(), self.site, &self.site.sheet);
-        let (bone, atlas_from_lps) = (self.skull.sampler(Field::OUTSIDE_MM), site.pose.atlas_from_lps());
+        let (mesh, site, sheet) = (self.fit.part.mesh(), self.site, &self.site.sheet);
+        let (bone, atlas_from_lps) = (self.fit.skull.field.sampler(Field::OUTSIDE_MM), site.pose.atlas_from_lps());
         let each =
             |value: &(dyn Fn(Point) -> f32 + Sync)| mesh.vertices.par_iter().map(|&vertex| value(vertex)).collect();
         let mirror = crate::volume::Volume::from_fn(sheet.grid, |at| {
@@ -143,14 +128,14 @@ impl Inspection<'_> {
                 site.normal(&self.blank.top, sheet.flatten(vertex)),
                 site.point(&self.blank.top, sheet.flatten(vertex)),
             );
-            let entry = self.part.cast(top + normal * 3.0, -normal, 12.0);
+            let entry = self.fit.part.cast(top + normal * 3.0, -normal, 12.0);
             entry
-                .and_then(|entry| self.part.cast(entry.point - normal * 0.01, -normal, 30.0))
+                .and_then(|entry| self.fit.part.cast(entry.point - normal * 0.01, -normal, 30.0))
                 .map_or(f32::NAN, |exit| exit.distance_mm + 0.01)
         };
         SurfaceMaps {
             thickness_mm: each(&through),
-            gap_mm: each(&|vertex| self.bone.closest(vertex, 3.0).map_or(f32::NAN, |hit| hit.distance_mm)),
+            gap_mm: each(&|vertex| self.fit.bone.closest(vertex, 3.0).map_or(f32::NAN, |hit| hit.distance_mm)),
             uncertainty_mm: each(&|vertex| {
                 site.uncertainty.as_ref().map_or(f32::NAN, |band| sheet.value(band, vertex))
             }),
@@ -170,43 +155,12 @@ impl Inspection<'_> {
             .collect();
         let near = open
             .par_iter()
-            .filter(|&&point| self.part.closest(point, self.settings.hole_diameter_mm / 2.0 + 0.5).is_some());
+            .filter(|&&point| self.fit.part.closest(point, self.settings.hole_diameter_mm / 2.0 + 0.5).is_some());
         if open.is_empty() { 1.0 } else { near.count() as f32 / open.len() as f32 }
     }
 
-    /// The depth of the deepest of the part's points in bone, and of the bone's vertices in the part.
-    fn overlap(&self, points: &[Point]) -> f32 {
-        let behind = |tree: &Tree, point: Point| {
-            let hit = tree.closest(point, 0.5)?;
-            let normal = area_normal(tree.mesh().corners(hit.triangle)).normalize();
-            // At an edge or a corner, one triangle's normal does not tell the sides apart.
-            ((hit.point - point).dot(&normal) > 0.99 * hit.distance_mm).then_some(hit.distance_mm)
-        };
-        let bone = self.skull.sampler(Field::OUTSIDE_MM);
-        let in_bone = |&point: &Point| match bone(point) {
-            ..-0.1 => Some(self.bone.closest(point, 5.0).map_or(5.0, |hit| hit.distance_mm)),
-            ..0.5 => behind(self.bone, point),
-            _ => None,
-        };
-        let in_part = self.bone.mesh().vertices.par_iter().filter_map(|&vertex| behind(self.part, vertex));
-        points.par_iter().filter_map(in_bone).chain(in_part).reduce(|| 0.0, f32::max)
-    }
-
-    fn is_blocked(&self, points: &[Point]) -> bool {
-        // A ray that only grazes the bone is no obstacle: halfway to its exit, it must lie well inside.
-        let enters = |at: Point| {
-            let exit = self.bone.cast(at + self.removal * 1e-3, self.removal, f32::MAX);
-            exit.is_some_and(|exit| self.bone.closest(at.lerp(&exit.point, 0.5), 2.0 * CONTACT_MM).is_none())
-        };
-        let faces_ray = |triangle: usize| area_normal(self.bone.mesh().corners(triangle)).dot(&self.removal) < 0.0;
-        points
-            .par_iter()
-            .filter_map(|&point| self.bone.cast(point, self.removal, f32::MAX))
-            .any(|hit| faces_ray(hit.triangle) && enters(hit.point))
-    }
-
     fn size_mm(&self) -> [f32; 3] {
-        let (vertices, frame) = (&self.part.mesh().vertices, crate::volume::frame_around(self.removal));
+        let (vertices, frame) = (&self.fit.part.mesh().vertices, crate::volume::frame_around(self.fit.removal));
         let extent = |axis: Vector| {
             vertices
                 .iter()
@@ -219,16 +173,16 @@ impl Inspection<'_> {
             .map(|turn| width(frame * Vector::new(turn.cos(), turn.sin(), 0.0)))
             .collect();
         let longest = (0..36).max_by(|&a, &b| widths[a].total_cmp(&widths[b])).unwrap_or(0);
-        [widths[longest], widths[(longest + 18) % 36], width(self.removal)]
+        [widths[longest], widths[(longest + 18) % 36], width(self.fit.removal)]
     }
 
     pub fn run(&self, rim: &[RimPoint]) -> (Measures, SurfaceMaps, Vec<Fault>) {
-        let (mesh, site, maps) = (self.part.mesh(), self.site, self.maps());
+        let (mesh, site, maps) = (self.fit.part.mesh(), self.site, self.maps());
         let faces: Vec<(Point, Vector)> = mesh
             .faces()
             .map(|face @ [a, b, c]| (Point::from((a.coords + b.coords + c.coords) / 3.0), area_normal(face)))
             .collect();
-        let points: Vec<Point> = mesh.vertices.iter().copied().chain(faces.iter().map(|face| face.0)).collect();
+        let points = fit::samples(mesh);
         let thicknesses: Vec<(f32, f32)> =
             faces.par_iter().map(|&(at, normal)| (self.thickness(at, normal.normalize()), normal.norm())).collect();
         // The thickness is measured along the normal, so a bevel can end it this far inside the opening's outline.
@@ -241,7 +195,7 @@ impl Inspection<'_> {
         };
         let travel = points
             .par_iter()
-            .filter_map(|&point| Some(self.bone.cast(point, -self.removal, SEAT_MM)?.distance_mm))
+            .filter_map(|&point| Some(self.fit.bone.cast(point, -self.fit.removal, SEAT_MM)?.distance_mm))
             .min_by(f32::total_cmp);
         let uncertainty =
             |face: &(Point, Vector)| Some((site.sheet.value(site.uncertainty.as_ref()?, face.0), face.1.norm()));
@@ -268,14 +222,9 @@ impl Inspection<'_> {
             share_of_opening_covered: self.covered(),
             uncertainty_mm: Spread::of(faces.iter().filter_map(uncertainty)),
         };
-        let overlap_mm = self.overlap(&points);
-        let faults = [
-            self.part.flaw().map(Fault::Invalid),
-            (overlap_mm > CONTACT_MM).then_some(Fault::Overlap(overlap_mm)),
-            (self.removal.dot(&(mesh.centre() - site.sheet.centre).normalize()) < 0.2).then_some(Fault::Inward),
-            self.is_blocked(&points).then_some(Fault::Blocked),
-            (measures.share_of_opening_covered < 0.5).then_some(Fault::Uncovered(measures.share_of_opening_covered)),
-        ];
-        (measures, maps, faults.into_iter().flatten().collect())
+        let mut faults = self.fit.faults();
+        let covered = measures.share_of_opening_covered;
+        faults.extend((covered < 0.5).then_some(Fault::Uncovered(covered)));
+        (measures, maps, faults)
     }
 }

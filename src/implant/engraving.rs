@@ -3,11 +3,14 @@
 use super::outline::Blank;
 use super::site::Site;
 use crate::complete::Side;
+use crate::region::sheet::Image;
 use crate::volume::{Point, Vector};
 
 pub const STROKE_RADIUS_MM: f32 = 0.5;
 /// The side of a cell of the glyphs' lattice.
 const CELL_MM: f32 = 1.25;
+/// From one glyph to the next, in cells.
+const ADVANCE: f32 = 3.5;
 
 /// Polylines on a lattice 2 wide and 4 high. Each pair of digits is a corner, and a space lifts the pen.
 fn glyph(character: char) -> &'static str {
@@ -36,33 +39,44 @@ fn glyph(character: char) -> &'static str {
     }
 }
 
+pub fn side_and_arrow(side: Side) -> &'static str {
+    match side {
+        Side::Left => "L^",
+        Side::Right => "R^",
+        Side::Midline => "M^",
+    }
+}
+
+pub fn width_mm(text: &str) -> f32 {
+    text.len() as f32 * ADVANCE * CELL_MM
+}
+
+/// The strokes of one line of text on a surface, centred on a place on the sheet.
+pub fn line(site: &Site, surface: &Image, middle: Point, text: &str) -> Vec<[Point; 2]> {
+    let cell = CELL_MM / site.sheet.scale(middle, (site.point(surface, middle) - site.sheet.centre).norm());
+    let mut strokes = Vec::new();
+    for (place, character) in text.chars().enumerate() {
+        // A glyph's own middle is at the lattice's corner 1, 2.
+        let corner_of_glyph = Vector::new(ADVANCE * (place as f32 - (text.len() - 1) as f32 / 2.0) - 1.0, -2.0, 0.0);
+        let corner = |&[x, y]: &[u8; 2]| {
+            let in_glyph = Vector::new(f32::from(x - b'0'), f32::from(y - b'0'), 0.0);
+            site.point(surface, middle + (corner_of_glyph + in_glyph) * cell)
+        };
+        for polyline in glyph(character).split(' ') {
+            let corners = polyline.as_bytes().as_chunks().0;
+            strokes.extend(corners.windows(2).map(|ends| [corner(&ends[0]), corner(&ends[1])]));
+        }
+    }
+    strokes
+}
+
 /// The strokes in two lines at the middle of the part, or `None` where they do not fit.
 pub fn strokes(site: &Site, blank: &Blank, code: &str) -> Option<Vec<[Point; 2]>> {
     let grid = site.sheet.grid;
     let middle = grid.position(grid.all().voxels().min_by(|&a, &b| site.opening[a].total_cmp(&site.opening[b]))?);
-    let cell = CELL_MM / site.sheet.scale(middle, (site.point(&blank.top, middle) - site.sheet.centre).norm());
-    let side = match site.side {
-        Side::Left => "L^",
-        Side::Right => "R^",
-        Side::Midline => "M^",
-    };
-    let mut strokes = Vec::new();
-    for (line, baseline) in [(side, 1.0), (code, -5.0)] {
-        for (place, character) in line.chars().enumerate() {
-            let left = 3.5 * (place as f32 - line.len() as f32 / 2.0) + 0.75;
-            let corner = |&[x, y]: &[u8; 2]| {
-                site.point(
-                    &blank.top,
-                    middle + Vector::new(left + f32::from(x - b'0'), baseline + f32::from(y - b'0'), 0.0) * cell,
-                )
-            };
-            for polyline in glyph(character).split(' ') {
-                strokes.extend(
-                    polyline.as_bytes().as_chunks().0.windows(2).map(|ends| [corner(&ends[0]), corner(&ends[1])]),
-                );
-            }
-        }
-    }
+    let half_a_line = Vector::y() * 3.0 * CELL_MM;
+    let upper = line(site, &blank.top, middle + half_a_line, side_and_arrow(site.side));
+    let strokes = [upper, line(site, &blank.top, middle - half_a_line, code)].concat();
     let fits =
         |point: &Point| site.sheet.value(&site.opening, *point).max(site.sheet.value(&blank.outline, *point)) < -1.5;
     strokes.as_flattened().iter().all(fits).then_some(strokes)

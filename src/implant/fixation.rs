@@ -3,18 +3,20 @@
 use serde::{Deserialize, Serialize};
 
 use super::outline::Blank;
-use super::sheet::Image;
 use super::site::Site;
 use super::{Edit, Settings, Style};
 use crate::complete::chart;
-use crate::mesh;
-use crate::volume::{Field, Grid, Point, Vector, Volume};
+use crate::region::sheet::{Image, level_line, level_lines};
+
+use crate::volume::{Field, Point, Vector, Volume};
 
 const RIM_PITCH_MM: f32 = 15.0;
 /// The material that must remain around a hole.
 const WEB_MM: f32 = 1.5;
 /// No hole is placed this near an air cell.
 const SINUS_MM: f32 = 5.0;
+/// Thinner bone does not hold a screw.
+pub const LEAST_BONE_MM: f32 = 1.5;
 pub const TAB_WIDTH_MM: f32 = 7.0;
 pub const TAB_THICKNESS_MM: f32 = 1.2;
 /// From the edge of the missing bone to a tab's screw, and to its root on the part.
@@ -29,16 +31,13 @@ pub enum Purpose {
     Screw,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Hole {
     pub purpose: Purpose,
     /// On the outer face.
-    #[serde(rename = "position_lps")]
     pub at: Point,
-    #[serde(rename = "axis_lps")]
     pub axis: Vector,
     /// For a screw: the solid bone along its axis, up to the first gap.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bone_mm: Option<f32>,
 }
 
@@ -46,16 +45,25 @@ pub struct Hole {
 #[derive(Debug, Clone, Copy)]
 pub struct Tab(pub [Point; 2]);
 
-/// Places on the sheet along the line where an image is zero.
-pub fn level_line(image: &Image) -> Vec<Point> {
-    let twice = Volume {
-        grid: Grid { size: [image.grid.size[0], image.grid.size[1], 2], ..image.grid },
-        values: image.values.repeat(2),
+/// `count` points at even steps round a closed line. `shift` is where in its step each lies, from 0 to 1.
+pub fn evenly(line: &[Point], count: usize, shift: f32) -> Vec<Point> {
+    let sides = line.iter().zip(line.iter().cycle().skip(1)).map(|(from, to)| (to - from).norm());
+    let walked_mm: Vec<f32> = sides
+        .scan(0.0, |sum, side| {
+            *sum += side;
+            Some(*sum)
+        })
+        .collect();
+    let Some(&length_mm) = walked_mm.last() else { return Vec::new() };
+    let point = |index: usize| {
+        let wanted_mm = length_mm * (index as f32 + shift) / count as f32;
+        line[walked_mm.partition_point(|&mm| mm < wanted_mm).min(line.len() - 1)]
     };
-    mesh::extract_open(&twice).vertices.into_iter().filter(|at| at.z == 0.0).collect()
+    (0..count).map(point).collect()
 }
 
-fn bone_under(skull: &Field, at: Point, axis: Vector) -> f32 {
+/// The solid bone along a screw's axis, up to the first gap.
+pub fn bone_under(skull: &Field, at: Point, axis: Vector) -> f32 {
     let bone = skull.sampler(Field::OUTSIDE_MM);
     let solid = (0..250).map(|step| bone(at - axis * (step as f32 * 0.1)) < 0.0);
     solid.take(60).position(|solid| solid).map_or(0.0, |first| {
@@ -66,7 +74,7 @@ fn bone_under(skull: &Field, at: Point, axis: Vector) -> f32 {
 pub fn tabs(site: &Site, edits: &[Edit]) -> Vec<Tab> {
     let line = |image: &Image, mm: f32| {
         let shifted = Volume::from_voxels(image.grid, |pixel| site.on_vault(image, pixel) - mm);
-        level_line(&shifted).into_iter().map(|at| site.point(&site.outer, at)).collect::<Vec<_>>()
+        level_lines(&shifted).into_iter().flatten().map(|at| site.point(&site.outer, at)).collect::<Vec<_>>()
     };
     let nearest =
         |points: &[Point], to: Point| points.iter().copied().min_by(|a, b| (a - to).norm().total_cmp(&(b - to).norm()));
@@ -93,28 +101,12 @@ impl Ground<'_> {
         Hole { purpose, at, axis, bone_mm: (purpose == Purpose::Screw).then(|| bone_under(self.skull, at, axis)) }
     }
 
-    /// Evenly spaced places along a closed line, given in any order.
+    /// Evenly spaced places along the line where an image is zero.
     fn along(&self, line: &Image) -> Vec<Point> {
-        let mut places = level_line(line);
-        let middle = places.iter().map(|at| at.coords).sum::<Vector>() / places.len().max(1) as f32;
-        places
-            .sort_by(|a, b| (a.x - middle.x).atan2(a.y - middle.y).total_cmp(&(b.x - middle.x).atan2(b.y - middle.y)));
-        let point = |at: &Point| self.site.point(&self.blank.top, *at);
-        // Chords between every tenth place pass over the line's wiggles.
-        let corners: Vec<Point> = places.iter().step_by(10).chain(places.first()).map(point).collect();
-        let lengths: Vec<f32> = corners
-            .windows(2)
-            .scan(0.0, |sum, pair| Some(std::mem::replace(sum, *sum + (pair[1] - pair[0]).norm())))
-            .collect();
-        let total: f32 = corners.windows(2).map(|pair| (pair[1] - pair[0]).norm()).sum();
-        let count = (total / RIM_PITCH_MM).round() as usize;
-        let place = |index: usize| {
-            let wanted = total * index as f32 / count as f32;
-            let corner = lengths.partition_point(|&length| length <= wanted) - 1;
-            let share = (wanted - lengths[corner]) / (corners[corner + 1] - corners[corner]).norm().max(1e-3);
-            places[(10 * corner + (10.0 * share) as usize).min(places.len() - 1)]
-        };
-        (0..count).map(place).collect()
+        let points: Vec<Point> = level_line(line).into_iter().map(|at| self.site.point(&self.blank.top, at)).collect();
+        let length_mm: f32 = points.windows(2).map(|pair| (pair[1] - pair[0]).norm()).sum();
+        let spaced = evenly(&points, (length_mm / RIM_PITCH_MM).round() as usize, 0.0);
+        spaced.into_iter().map(|point| self.site.sheet.flatten(point)).collect()
     }
 
     /// A square pattern of true distances from the middle of the opening.
@@ -155,7 +147,10 @@ impl Ground<'_> {
                 &image(&|pixel| site.on_vault(&site.missing, pixel) - settings.overlap_mm / 2.0 - 0.5).blurred(2.0),
             );
             proposed.extend(
-                places.into_iter().map(|at| self.hole(Purpose::Screw, at)).filter(|screw| screw.bone_mm >= Some(1.5)),
+                places
+                    .into_iter()
+                    .map(|at| self.hole(Purpose::Screw, at))
+                    .filter(|screw| screw.bone_mm >= Some(LEAST_BONE_MM)),
             );
         } else if settings.rim_holes {
             // A suture needs bone across the rim from it.

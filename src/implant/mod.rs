@@ -1,18 +1,20 @@
-//! From the missing bone to a part that goes in, fits and can be made.
+//! From a region to a part that goes in, fits and can be made.
 //!
-//! A [`Site`] describes the defect once. From it and the settings come a blank, a way out, a solid that is clear of the
+//! A [`Site`] describes the region once. From it and the settings come a blank, a way out, a solid that is clear of the
 //! bone, its holes, a mesh, and the checks on that mesh.
 
 mod air;
 mod checks;
 mod engraving;
+mod fit;
 mod fixation;
+mod guide;
 mod insertion;
 mod mould;
 mod outline;
 mod rim;
 mod settings;
-mod sheet;
+
 mod site;
 mod solid;
 
@@ -24,16 +26,16 @@ use crate::volume::{Field, Point, Vector, Volume};
 pub use air::AirCell;
 pub use checks::{Fault, Measures, Spread, SurfaceMaps};
 pub use fixation::{Hole, Purpose};
+pub use guide::{Guide, SLIP_MM, guide};
 pub use mould::mould;
 pub use rim::RimPoint;
-use serde::{Deserialize, Serialize};
 pub use settings::{Edit, Material, SettingError, Settings, Style};
 pub use site::Site;
 
 /// How far the written mesh may lie from the surface of the part's field.
 pub const TOLERANCE_MM: f32 = 0.05;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum DesignError {
     #[error(transparent)]
     Setting(#[from] SettingError),
@@ -41,6 +43,10 @@ pub enum DesignError {
     NothingLeft,
     #[error("The part is too small for its engraving: turn the engraving off.")]
     NoRoomToEngrave,
+    #[error(
+        "There is too little sound vault around the outline for a cutting guide to sit on: draw the outline further from the face, the base or the other gaps."
+    )]
+    NoSeatForGuide,
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }
@@ -56,7 +62,7 @@ pub struct Host<'a> {
     pub case_code: &'a str,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Implant {
     pub mesh: Mesh,
     /// The part without holes or engraving, which is what a mould can release. Its grid's z axis is `removal`.
@@ -95,13 +101,22 @@ pub fn design(
         .find_map(|edit| if let Edit::Direction { removal, .. } = edit { Some(removal.normalize()) } else { None });
     let removal = chosen.unwrap_or_else(|| insertion::best_direction(site, &blank, &host.skull.field));
     let brief = Brief { host, site, settings, edits, blank: &blank, removal };
-    let mut implant = attempt(brief, SAFETY_MM[0], progress)?;
+    with_enough_safety(|safety_mm| attempt(brief, safety_mm, progress), |implant| &implant.faults)
+}
+
+/// Makes something with each margin of [`SAFETY_MM`] in turn, until it has no fault that a wider one could mend.
+fn with_enough_safety<T>(
+    attempt: impl Fn(f32) -> Result<T, DesignError>,
+    faults: impl Fn(&T) -> &[Fault],
+) -> Result<T, DesignError> {
+    let touches = |fault: &Fault| matches!(fault, Fault::Overlap(_) | Fault::Blocked | Fault::Invalid(_));
+    let mut made = attempt(SAFETY_MM[0])?;
     for &safety_mm in &SAFETY_MM[1..] {
-        if implant.faults.iter().any(|fault| matches!(fault, Fault::Overlap(_) | Fault::Blocked | Fault::Invalid(_))) {
-            implant = attempt(brief, safety_mm, progress)?;
+        if faults(&made).iter().any(touches) {
+            made = attempt(safety_mm)?;
         }
     }
-    Ok(implant)
+    Ok(made)
 }
 
 /// What every attempt at a part starts from.
@@ -132,8 +147,9 @@ fn attempt(brief: Brief, safety_mm: f32, progress: &Progress) -> Result<Implant,
     let keep_clear: Vec<Point> = air.iter().chain(strokes.as_flattened()).copied().collect();
     let holes = fixation::Ground { site, blank, skull, keep_clear: &keep_clear }.holes(settings, edits, &tabs);
     let mut part = shape.clone();
-    solid::drill(&mut part, site, blank, &holes, settings.hole_diameter_mm, &strokes);
-    solid::fill_voids(&mut part);
+    solid::drill(&mut part, site, blank, &holes, settings.hole_diameter_mm);
+    solid::engrave(&mut part, &strokes);
+    solid::make_one_body(&mut part);
     progress.report(STAGE, 0.55)?;
     let mesh = Some(mesh::extract(&part))
         .filter(|mesh| !mesh.triangles.is_empty())
@@ -141,10 +157,10 @@ fn attempt(brief: Brief, safety_mm: f32, progress: &Progress) -> Result<Implant,
         .reduced(TOLERANCE_MM);
 
     progress.report("Checking the implant", 0.0)?;
-    let bone = checks::bone_around(host.surface, &part.grid);
+    let bone = fit::bone_around(host.surface, &part.grid);
     let (own, bone) = rayon::join(|| mesh::Tree::new(&mesh), || mesh::Tree::new(&bone));
-    let inspection =
-        checks::Inspection { part: &own, bone: &bone, skull, site, blank, removal, holes: &holes, settings };
+    let fit = fit::Fit { part: &own, bone: &bone, skull: host.skull, removal };
+    let inspection = checks::Inspection { fit, site, blank, holes: &holes, settings };
     let rim = rim::survey(&inspection, &shape);
     let (measures, maps, faults) = inspection.run(&rim);
     let air_cells = air::cells(&air, &own, site, host.hu.map_or(0.0, |hu| hu.grid.voxel_mm3()));

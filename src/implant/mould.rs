@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::sheet;
 use crate::mesh::{self, Mesh};
+use crate::region::sheet;
 use crate::volume::{Field, Grid, Point, Vector, Volume};
 
 const VOXEL_MM: f32 = 0.5;
@@ -73,7 +73,7 @@ pub fn mould(part: &Field) -> [Mesh; 2] {
             };
             body.max(-swept[voxel]).max(outside_block(grid.position(voxel)) + 1.1).clamp(-1.5, 1.5)
         });
-        half.pieces().iter().skip(1).for_each(|piece| half.remove(piece));
+        half.keep_largest_piece();
         mesh::extract(&half).reduced(super::TOLERANCE_MM)
     })
 }

@@ -1,8 +1,8 @@
 //! The part before it meets the bone: two surfaces and an outline over the site, shaped by the settings and the edits.
 
-use super::sheet::{self, Image};
 use super::site::{Site, TAPER_MM};
 use super::{Edit, Settings, Style};
+use crate::region::sheet::{self, Image};
 use crate::volume::{Point, Vector, Volume};
 
 /// Contour edits fade to nothing over this width, so that the rim stays flush.
@@ -35,10 +35,14 @@ fn smoothstep(x: f32) -> f32 {
 
 /// The contour, raised smoothly over every bump of the bone, for what must lie on it.
 pub fn over_bone(site: &Site) -> Image {
-    let mut lifted = site.outer.clone();
+    lifted_over(&site.outer, &site.bone)
+}
+
+pub fn lifted_over(surface: &Image, bone: &Image) -> Image {
+    let mut lifted = surface.clone();
     for sigma_mm in [4.0, 3.0, 2.0, 2.0, 1.5, 1.5] {
         // Each pass adds the local quartic mean of what still stands proud, which leans towards its peaks.
-        let proud = site.bone.zip(&lifted, |bone, lifted| if bone > lifted { (bone - lifted).min(2.0) } else { 0.0 });
+        let proud = bone.zip(&lifted, |bone, lifted| if bone > lifted { (bone - lifted).min(2.0) } else { 0.0 });
         lifted = proud
             .map(|mm| mm.powi(4))
             .blurred(sigma_mm)
@@ -93,7 +97,7 @@ impl Blank {
         // An inlay may lie on all of a bevel. The bone itself does the trimming.
         let reach_mm = if settings.style == Style::Onlay { settings.overlap_mm } else { TAPER_MM };
         let mut outline = Volume::from_voxels(grid, |pixel| {
-            (site.on_vault(&site.missing, pixel) - reach_mm).max(site.on_vault(&site.vault, pixel)).clamp(-8.0, 8.0)
+            (site.on_vault(&site.missing, pixel) - reach_mm).max(site.on_vault(&site.allowed, pixel)).clamp(-8.0, 8.0)
         });
         outline.update(|pixel, mm| {
             let trimmed = |edit: &Edit| {

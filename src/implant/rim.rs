@@ -2,17 +2,17 @@
 
 use nalgebra::{Matrix4, Vector4};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
+use super::Style;
 use super::checks::Inspection;
-use super::{Style, sheet};
+use crate::region::sheet;
 use crate::volume::{Field, Point, Vector, Volume};
 
 /// An edge with no bone this near is free.
 const FREE_MM: f32 = 3.0;
 const STATION_MM: f32 = 1.5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct RimPoint {
     /// On the outer contour, where the part ends.
     pub at: Point,
@@ -37,9 +37,10 @@ impl Inspection<'_> {
             .map(|step| step as f32 / 2.0)
             .find(|&along| self.site.distance_to(at + outward * along) > super::site::TAPER_MM - 1.0)?
             .max(1.0);
-        let on_part = [1.5, 2.5, 3.5, 4.5, 7.5].map(|inward| height(self.part, -inward).map(|mm| (-inward, 1.0, mm)));
-        let on_bone =
-            [0.0, 1.0, 2.0, 3.0, 6.0].map(|more| height(self.bone, healthy + more).map(|mm| (healthy + more, 0.0, mm)));
+        let on_part =
+            [1.5, 2.5, 3.5, 4.5, 7.5].map(|inward| height(self.fit.part, -inward).map(|mm| (-inward, 1.0, mm)));
+        let on_bone = [0.0, 1.0, 2.0, 3.0, 6.0]
+            .map(|more| height(self.fit.bone, healthy + more).map(|mm| (healthy + more, 0.0, mm)));
         // A ray that falls into a hole or a pit says nothing of the contour.
         let on_contour = |&(along, _, mm): &(f32, f32, f32)| {
             let point = at + outward * along + normal * mm;
@@ -72,7 +73,9 @@ impl Inspection<'_> {
         };
         let mut gaps: Vec<f32> = probes
             .iter()
-            .filter_map(|&probe| Some(self.bone.closest(self.part.closest(probe, 8.0)?.point, FREE_MM)?.distance_mm))
+            .filter_map(|&probe| {
+                Some(self.fit.bone.closest(self.fit.part.closest(probe, 8.0)?.point, FREE_MM)?.distance_mm)
+            })
             .collect();
         gaps.sort_by(f32::total_cmp);
         (gaps.len() >= 2).then(|| gaps[gaps.len() / 2])
@@ -87,18 +90,9 @@ pub fn survey(inspection: &Inspection, shape: &Field) -> Vec<RimPoint> {
         [0.15, 0.3, 0.5].iter().map(|&share| solid(top.lerp(&bottom, share))).fold(0.6, f32::min).max(-0.6)
     };
     let footprint = Volume::from_fn(site.sheet.grid, least).redistanced(4.0);
-    let mut remaining = super::fixation::level_line(&footprint);
-    // Nearest neighbours chain the line's points, whatever its shape. Where none is near, another loop begins.
-    let mut places: Vec<Point> = remaining.pop().into_iter().collect();
-    while let Some(&last) = places.last() {
-        remaining.retain(|at| (at - last).norm() > STATION_MM);
-        let Some(next) =
-            (0..remaining.len()).min_by(|&a, &b| (remaining[a] - last).norm().total_cmp(&(remaining[b] - last).norm()))
-        else {
-            break;
-        };
-        places.push(remaining.swap_remove(next));
-    }
+    let line = sheet::level_line(&footprint);
+    let length_mm: f32 = line.windows(2).map(|pair| (pair[1] - pair[0]).norm()).sum();
+    let places = super::fixation::evenly(&line, (length_mm / STATION_MM) as usize, 0.0);
     let smooth = footprint.blurred(1.5);
     let station = |index: usize| {
         let place = places[index];

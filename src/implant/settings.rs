@@ -32,8 +32,7 @@ pub enum Style {
     Onlay,
 }
 
-/// Settings shared by all of a case's parts.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub material: Material,
     pub style: Style,
@@ -54,6 +53,10 @@ pub struct Settings {
     pub temporal_build_up_mm: f32,
     /// The case code, the side and an arrow to the vertex, in the outer face.
     pub engrave: bool,
+    /// How much a sawn face narrows inward, so that the part seats on it.
+    pub draft_degrees: f32,
+    /// The width of the saw's cut, for the guide's slot.
+    pub kerf_mm: f32,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -82,6 +85,9 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub const MOST_DRAFT_DEGREES: f32 = 25.0;
+    /// From a piezoelectric blade to a craniotome's router.
+    pub const KERF_MM: std::ops::RangeInclusive<f32> = 0.5..=3.5;
     /// Thicknesses and drainage follow cleared devices, as `docs/implants.md` lists them.
     pub fn preset(material: Material) -> Self {
         let (style, thickness_mm, least_edge_mm) = match material {
@@ -104,7 +110,15 @@ impl Settings {
             hole_margin_mm: 6.0,
             temporal_build_up_mm: 0.0,
             engrave: false,
+            draft_degrees: 8.0,
+            kerf_mm: 1.5,
         }
+    }
+
+    /// A material's usual dimensions. What the operation decides stays as it is.
+    pub fn in_material(&self, material: Material) -> Self {
+        let Self { temporal_build_up_mm, draft_degrees, kerf_mm, .. } = *self;
+        Self { temporal_build_up_mm, draft_degrees, kerf_mm, ..Self::preset(material) }
     }
 
     /// An edge as thick as the whole part would leave nothing of it.
@@ -123,6 +137,8 @@ impl Settings {
         let screwed = self.style == Style::Onlay && self.rim_holes;
         check("overlap", self.overlap_mm, if screwed { self.hole_diameter_mm + 3.0 } else { 2.0 }, 20.0)?;
         check("temporal build-up", self.temporal_build_up_mm, 0.0, 10.0)?;
+        SettingError::check_in("°", "draft angle", self.draft_degrees, 0.0, Self::MOST_DRAFT_DEGREES)?;
+        check("saw's kerf", self.kerf_mm, *Self::KERF_MM.start(), *Self::KERF_MM.end())?;
         if self.style == Style::Onlay && self.full_thickness {
             return Err(SettingError::FullThicknessOnlay);
         }
@@ -130,8 +146,8 @@ impl Settings {
     }
 }
 
-/// One change by hand, placed by a point on or near the part. It applies to the part that it is nearest.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+/// One change by hand, placed by a point on or near the part.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Edit {
     AddHole(Point),
     RemoveHole(Point),
@@ -176,6 +192,25 @@ impl Edit {
             Self::Trim { radius_mm, .. } => check("radius of a trim", radius_mm, 1.0, 40.0),
             Self::Direction { removal, .. } => check("length of the removal direction", removal.norm(), 0.001, 1e6),
             _ => Ok(()),
+        }
+    }
+}
+
+/// What it does, without its place.
+impl std::fmt::Display for Edit {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match *self {
+            Self::AddHole(_) => write!(formatter, "Hole added"),
+            Self::RemoveHole(_) => write!(formatter, "Hole removed"),
+            Self::Tab(_) => write!(formatter, "Tab"),
+            Self::Raise { mm, radius_mm, .. } => {
+                write!(formatter, "Contour moved {mm:+.1} mm, within {radius_mm:.0} mm")
+            }
+            Self::Trim { radius_mm, .. } => write!(formatter, "Trimmed back by {radius_mm:.0} mm"),
+            Self::Direction { removal, .. } => {
+                let [x, y, z] = removal.normalize().into();
+                write!(formatter, "Way out along ({x:.2}, {y:.2}, {z:.2})")
+            }
         }
     }
 }

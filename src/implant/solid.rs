@@ -27,7 +27,7 @@ fn grid_for(site: &Site, blank: &Blank, settings: &Settings, tabs: &[Tab], remov
 }
 
 /// A field that is only computed in the blocks of voxels that its surface can reach.
-fn near_surface(grid: Grid, distance: impl Fn(Point) -> f32 + Sync) -> Field {
+pub fn near_surface(grid: Grid, distance: impl Fn(Point) -> f32 + Sync) -> Field {
     const BLOCK: usize = 4;
     let (rough, reach_mm) =
         (Volume::from_fn(grid.coarsened([BLOCK; 3]), &distance), FAR_MM + 4.0 * grid.spacing_mm()[0]);
@@ -37,7 +37,7 @@ fn near_surface(grid: Grid, distance: impl Fn(Point) -> f32 + Sync) -> Field {
 }
 
 /// Takes from the part every point that lies within the clearance of bone, at its place or anywhere on its way out.
-fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_mm: f32) {
+pub fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_mm: f32) {
     let grid = part.grid;
     let ([width, height, depth], voxel_mm) = (grid.size, grid.spacing_mm()[0]);
     let in_skull = grid.transformed(&skull.grid.voxel_from_lps());
@@ -99,43 +99,51 @@ pub fn shape(
     });
     clear_of_bone(&mut part, skull, settings.clearance_mm, safety_mm);
 
-    // Opening ends the part, rounded, where it thins to the least edge. An onlay is even, and too thin for its voxels to be opened.
+    // An onlay is even, and too thin for its voxels to be opened.
     if settings.style == Style::Inlay {
-        let opened = part.opened(settings.least_edge_mm / 2.0);
-        // The blur takes the scan's ripple off the outline; the greatest of the three never adds material.
-        let smooth = opened.clone().blurred((settings.thickness_mm / 6.0).min(0.5));
-        part.update(|voxel, mm| {
-            if mm < -0.35 && opened[voxel] < -0.35 {
-                mm
-            } else {
-                mm.max(opened[voxel] - 0.03).max(smooth[voxel] - 0.06)
-            }
-        });
+        round_thin_edges(&mut part, settings.least_edge_mm, (settings.thickness_mm / 6.0).min(0.5));
     }
-    let pieces = part.pieces();
-    pieces.iter().skip(1).for_each(|piece| part.remove(piece));
-    (!pieces.is_empty()).then_some(part)
+    part.keep_largest_piece().then_some(part)
+}
+
+/// Ends a solid, rounded, where it thins to `least_mm`, and takes the scan's ripple off it. This never adds material.
+pub fn round_thin_edges(solid: &mut Field, least_mm: f32, ripple_mm: f32) {
+    /// This deep, the solid's own field is kept, which is the truer one.
+    const INNER_MM: f32 = -0.35;
+    let opened = solid.opened(least_mm / 2.0);
+    let smooth = opened.clone().blurred(ripple_mm);
+    solid.update(|voxel, mm| {
+        // The allowances leave alone the faces that the opening and the blur move by rounding only.
+        if mm < INNER_MM && opened[voxel] < INNER_MM {
+            mm
+        } else {
+            mm.max(opened[voxel] - 0.03).max(smooth[voxel] - 0.06)
+        }
+    });
 }
 
 /// Takes a capsule out of the part.
-fn carve(part: &mut Field, axis: [Point; 2], radius_mm: f32) {
+pub fn carve(part: &mut Field, axis: [Point; 2], radius_mm: f32) {
     let grid = part.grid;
     for voxel in grid.box_around(axis, radius_mm + 1.0).voxels() {
         part[voxel] = part[voxel].max(radius_mm - distance_to_segment(axis, grid.position(voxel)));
     }
 }
 
-pub fn drill(part: &mut Field, site: &Site, blank: &Blank, holes: &[Hole], diameter_mm: f32, engraving: &[[Point; 2]]) {
+pub fn drill(part: &mut Field, site: &Site, blank: &Blank, holes: &[Hole], diameter_mm: f32) {
     for hole in holes {
         let depth_mm = site.sheet.value(&blank.top, hole.at) - site.sheet.value(&blank.bottom, hole.at);
         carve(part, [hole.at + hole.axis * 5.0, hole.at - hole.axis * (depth_mm + 1.0)], diameter_mm / 2.0);
     }
-    engraving.iter().for_each(|&stroke| carve(part, stroke, STROKE_RADIUS_MM));
-    part.pieces().iter().skip(1).for_each(|piece| part.remove(piece));
 }
 
-/// Fills any bubble that is shut in the part, which would be a second surface.
-pub fn fill_voids(part: &mut Field) {
+pub fn engrave(part: &mut Field, strokes: &[[Point; 2]]) {
+    strokes.iter().for_each(|&stroke| carve(part, stroke, STROKE_RADIUS_MM));
+}
+
+/// Drops any chip that has come off the part, and fills any bubble that is shut in it. Each would be a second surface.
+pub fn make_one_body(part: &mut Field) {
+    part.keep_largest_piece();
     let outside = crate::volume::pieces(&crate::volume::Bits::of(part, |mm| mm >= 0.0));
     outside
         .iter()

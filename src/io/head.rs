@@ -1,7 +1,6 @@
 //! Decides whether a scan can be planned on, and cuts the head out of it.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::{Finding, Identity, Scan, ScanError, Stored, Voxels};
 use crate::volume::{Bits, Grid, Point, Vector, Volume, VoxelBox, pieces};
@@ -14,7 +13,7 @@ const REACH_MM: f32 = 175.0;
 const MARGIN_MM: f32 = 22.0;
 
 /// The part of a scan that shows a head, fit to plan on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Head {
     /// A ready mask reads as -1000 outside the bone and 1000 inside.
     pub hu: Volume<i16>,

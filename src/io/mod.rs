@@ -4,6 +4,7 @@ mod dicom;
 mod error;
 mod finding;
 mod head;
+pub mod markups;
 mod nifti;
 mod nrrd;
 mod orientation;
@@ -14,8 +15,6 @@ mod surface;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-
-use serde::{Deserialize, Serialize};
 
 use crate::progress::Progress;
 use crate::volume::{Grid, Volume};
@@ -28,12 +27,16 @@ pub use samples::{Stored, Voxels};
 pub use surface::{write_3mf, write_stl};
 
 /// Who and what a DICOM series shows. Other formats leave it empty.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Identity {
     pub patient_name: String,
     pub patient_id: String,
     pub date: String,
     pub description: String,
+    /// What ties anything that is made from the scan back to it, in the hospital's archive.
+    pub study_uid: String,
+    pub series_uid: String,
+    pub frame_of_reference_uid: String,
 }
 
 /// Any decodable volume, on an orthogonal grid.

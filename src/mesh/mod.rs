@@ -49,6 +49,12 @@ impl Mesh {
         [self.vertices[a as usize], self.vertices[b as usize], self.vertices[c as usize]]
     }
 
+    /// Whether it has triangles, and each has three finite corners. [`Tree::flaw`] says whether it is a solid.
+    pub fn is_well_formed(&self) -> bool {
+        let has_corners = self.triangles.as_flattened().iter().all(|&vertex| (vertex as usize) < self.vertices.len());
+        !self.triangles.is_empty() && has_corners && self.vertices.iter().all(|vertex| vertex.coords.norm().is_finite())
+    }
+
     pub fn faces(&self) -> impl ExactSizeIterator<Item = [Point; 3]> {
         (0..self.triangles.len()).map(|triangle| self.corners(triangle))
     }

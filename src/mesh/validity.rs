@@ -1,13 +1,12 @@
 //! Whether a mesh bounds one solid that can be made.
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::tree::pierce;
 use super::{Mesh, Tree, area_normal};
 use crate::volume::Point;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
     #[error("its surface is not closed")]
     Open,

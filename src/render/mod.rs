@@ -8,8 +8,10 @@ mod resources;
 pub use camera::Camera;
 pub use picture::picture;
 pub use renderer::{ColourMap, Renderer, Slice, Surface, Target};
-pub use resources::{Patch, Shape, Texture};
+pub use resources::{Mark, Patch, Shape, Texture};
 
 /// sRGB, in the window and the report alike.
 pub const BONE_COLOUR: [f32; 3] = [0.91, 0.87, 0.78];
 pub const IMPLANT_COLOUR: [f32; 3] = [0.29, 0.72, 0.85];
+pub const REMOVED_COLOUR: [f32; 3] = [0.93, 0.27, 0.42];
+pub const GUIDE_COLOUR: [f32; 3] = [0.45, 0.78, 0.42];

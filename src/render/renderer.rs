@@ -19,7 +19,6 @@ pub struct Slice {
     pub ct: Texture,
     pub overlay: Option<Texture>,
     pub window_hu: [f32; 2],
-    pub metal_hu: f32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -201,7 +200,7 @@ impl Renderer {
         let textures = [&slice.ct, slice.overlay.as_ref().unwrap_or(&slice.ct)];
         let [ct_from_clip, overlay_from_clip] =
             textures.map(|texture| (texture.texture_from_lps * lps_from_clip).to_cols_array());
-        let levels = [slice.window_hu[0], slice.window_hu[1], f32::from(slice.overlay.is_some()), slice.metal_hu];
+        let levels = [slice.window_hu[0], slice.window_hu[1], f32::from(slice.overlay.is_some()), 0.0];
         let [ct, overlay] = textures.map(|texture| wgpu::BindingResource::TextureView(&texture.view));
         let group = self.bind(
             &self.slice,

@@ -9,13 +9,24 @@ use wgpu::util::DeviceExt;
 
 use super::Renderer;
 use crate::mesh::Mesh;
-use crate::segment::{Label, Seeds};
+
 use crate::volume::{Field, Grid, Point, Vector, Volume, Voxel, VoxelBox};
 
 /// A larger scan is shown at a coarser grid, so that it fits a small card.
 const MOST_TEXELS: f32 = 128e6;
 /// As in `mesh.wgsl`.
 const NO_VALUE: f32 = 1000.0;
+
+/// What tints a voxel in the slices. `shaders/slice.wgsl` lists their colours in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    None,
+    BoneSeed,
+    NotBoneSeed,
+    Metal,
+    Cement,
+    Removed,
+}
 
 #[derive(Clone, PartialEq)]
 pub struct Texture {
@@ -130,8 +141,16 @@ impl Renderer {
         texture
     }
 
-    /// The skull's field and the seeds on its grid. An `earlier` overlay gives all but the region in which they changed.
-    pub fn overlay(&self, skull: &Field, seeds: &Seeds, earlier: Option<(&Texture, VoxelBox)>) -> Texture {
+    /// The skull's field, and on its grid a mark for each voxel, with the `seeds` over those.
+    ///
+    /// An `earlier` overlay gives all but the box in which any of them changed.
+    pub fn overlay(
+        &self,
+        skull: &Field,
+        mark: impl Fn(Voxel) -> Mark + Sync,
+        seeds: impl Iterator<Item = (Voxel, Mark)>,
+        earlier: Option<(&Texture, VoxelBox)>,
+    ) -> Texture {
         let texture = self.texture(&skull.grid, wgpu::TextureFormat::Rg8Unorm);
         if let Some((earlier, _)) = earlier {
             let mut encoder = self.device.create_command_encoder(&Default::default());
@@ -139,16 +158,15 @@ impl Renderer {
             encoder.copy_texture_to_texture(from, to, extent(&skull.grid));
             self.queue.submit([encoder.finish()]);
         }
-        let region = earlier.map_or(skull.grid.all(), |earlier| earlier.1);
-        let mut layers = Volume::from_voxels(skull.grid.crop(region), |voxel| {
-            [(128.0 + 63.0 * skull[std::array::from_fn(|a| region.low[a] + voxel[a])]) as u8, 128]
+        let changed = earlier.map_or(skull.grid.all(), |(_, changed)| changed);
+        let mut layers = Volume::from_voxels(skull.grid.crop(changed), |voxel| {
+            let voxel = changed.uncropped(voxel);
+            [(128.0 + 63.0 * skull[voxel]) as u8, mark(voxel) as u8]
         });
-        for (&index, &label) in &seeds.0 {
-            if let Some(voxel) = region.place(skull.grid.voxel(index)) {
-                layers[voxel][1] = if label == Label::Bone { 255 } else { 0 };
-            }
+        for (voxel, mark) in seeds {
+            changed.place(voxel).into_iter().for_each(|voxel| layers[voxel][1] = mark as u8);
         }
-        self.write(&texture, region.low, &layers);
+        self.write(&texture, changed.low, &layers);
         texture
     }
 

@@ -1,6 +1,6 @@
 //! CutCNN's graph cut over the maps, with the user's seeds, and the skull that it gives.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap as HashMap;
 
@@ -9,7 +9,7 @@ use super::{Label, Seeds, Segmentation, spread};
 use crate::io::Head;
 use crate::maxflow::{BLOCK, CERTAIN, Energy, Graph, MAX_LINK};
 use crate::progress::{Cancelled, Progress};
-use crate::volume::{Bits, Field, Piece, Voxel};
+use crate::volume::{Bits, Field, Piece, Voxel, pieces};
 
 /// Capacities are this much finer than the maps, so that a fraction in λ counts.
 const CAPACITY_A_STEP: i32 = 10;
@@ -49,6 +49,8 @@ pub struct Cutter {
     pub lambda: f32,
     /// The voxels whose odds favour bone.
     likely: Bits,
+    /// The largest piece of those.
+    likely_skull: OnceLock<Piece>,
     graph: Option<Graph>,
     /// The preferences in the graph that differ from the network's, by voxel index.
     edited: HashMap<usize, i32>,
@@ -56,7 +58,14 @@ pub struct Cutter {
 
 impl Cutter {
     pub fn new(maps: Arc<Maps>, lambda: f32) -> Self {
-        Self { likely: Bits::of(&maps.odds, |odds| odds > 0), maps, lambda, graph: None, edited: HashMap::default() }
+        Self {
+            likely: Bits::of(&maps.odds, |odds| odds > 0),
+            likely_skull: OnceLock::new(),
+            maps,
+            lambda,
+            graph: None,
+            edited: HashMap::default(),
+        }
     }
 
     /// The network's energy, before any seed.
@@ -71,11 +80,15 @@ impl Cutter {
     /// The minimum cut with these seeds. It starts from the last one.
     pub fn solve(&mut self, seeds: &Seeds, progress: &Progress) -> Result<Bits, Cancelled> {
         let (costs, grid) = (Costs { maps: &self.maps, lambda: self.lambda }, self.maps.odds.grid);
-        let spread = spread::overridden_odds(&self.maps, seeds)
+        let is_skull = |voxel: Voxel| {
+            let skull = self.likely_skull.get_or_init(|| pieces(&self.likely).into_iter().next().unwrap_or_default());
+            skull.contains(voxel)
+        };
+        let spread = spread::overridden_odds(&self.maps, seeds, is_skull)
             .into_iter()
             .map(|(index, odds)| (index, i32::from(odds) * CAPACITY_A_STEP));
         let hard =
-            seeds.0.iter().map(|(&index, &label)| (index, if label == Label::Bone { CERTAIN } else { -CERTAIN }));
+            seeds.0.iter().map(|(&index, seed)| (index, if seed.label == Label::Bone { CERTAIN } else { -CERTAIN }));
         let edited: HashMap<usize, i32> = spread.chain(hard).collect();
 
         let graph = self.graph.get_or_insert_with(|| {
@@ -107,7 +120,7 @@ impl Cutter {
             let stroked = stroked.map(|preference| distance((preference / CAPACITY_A_STEP).clamp(-25, 25) as f32));
             field[voxel] = stroked.filter(|&mm| (mm < 0.0) == cut.get(voxel)).unwrap_or(overruled);
         });
-        let seeded = |piece: &Piece| piece.voxels().any(|voxel| seeds.0.get(&grid.index(voxel)) == Some(&Label::Bone));
+        let seeded = |piece: &Piece| piece.voxels().any(|voxel| seeds.label(grid.index(voxel)) == Some(Label::Bone));
         Ok(Segmentation::of_field(field, &cut, head, seeded))
     }
 }

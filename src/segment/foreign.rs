@@ -1,7 +1,7 @@
 //! What is in the head and is neither bone nor soft tissue.
 
 use super::Maps;
-use crate::volume::{Field, Volume, Voxel};
+use crate::volume::Voxel;
 
 /// Denser than enamel, and under the 3071 at which most scanners saturate.
 const METAL_HU: i16 = 2900;
@@ -36,13 +36,5 @@ impl Maps {
         } else {
             (code == Foreign::Cement as u8).then_some(Foreign::Cement)
         }
-    }
-
-    /// All of one material that is not part of the skull, as a solid.
-    pub fn solid_of(&self, material: Foreign, skull: &Field) -> Option<Field> {
-        let holds = |voxel| skull[voxel] > 0.0 && self.foreign_at(voxel) == Some(material);
-        let mask = Volume::from_voxels(self.hu.grid, |voxel| u8::from(holds(voxel)));
-        let bounds = mask.bounds(|held| held == 1)?;
-        Some(Field::of_mask(&mask.crop(mask.grid.grown(bounds, 2))))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::Foreign;
 use crate::io::{Head, Stored};
@@ -22,7 +22,7 @@ const MATERIAL_CHANNELS: usize = 5;
 const STAGE: &str = "Finding bone";
 
 /// What the network says, on its own grid. The logarithms are clamped, because a Dice loss saturates probabilities.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Maps {
     pub hu: Volume<i16>,
     /// `ln(p1 / p0)`: how much more likely bone is than background. [`i8::MIN`] where there can be no bone.

@@ -10,5 +10,5 @@ mod spread;
 pub use cut::Cutter;
 pub use foreign::Foreign;
 pub use maps::{Maps, Segmenter};
-pub use scribble::{Label, Scribble, Seeds};
+pub use scribble::{Label, Scribble, Seed, Seeds};
 pub use skull::{Segmentation, Skull};

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::io::Head;
 use crate::volume::{Bits, Field, Grid, Piece, Point, pieces};
 
@@ -12,7 +10,7 @@ const FINEST_MM: f32 = 0.6;
 /// A loose piece under this size is a fragment or a calcification. A vertebra has some 8,000 mm³.
 const LOOSE_MM3: f32 = 2500.0;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Skull {
     /// On cubic voxels. It levels off about two millimetres from the surface.
     pub field: Field,
@@ -51,7 +49,7 @@ fn is_in_air(piece: &Piece, grid: &Grid, head: &Head) -> bool {
     !head.is_mask && air > tissue
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Segmentation {
     pub skull: Arc<Skull>,
     /// Pieces that touch no other, and are small or stand in the air. They are not part of the skull.
@@ -61,9 +59,7 @@ pub struct Segmentation {
 impl Segmentation {
     /// Sets the pieces that are small or stand in the air aside, but for those that the user `keeps`.
     pub(super) fn of_field(mut field: Field, inside: &Bits, head: &Head, keeps: impl Fn(&Piece) -> bool) -> Self {
-        let is_loose = |piece: &Piece| {
-            piece.voxel_count as f32 * field.grid.voxel_mm3() < LOOSE_MM3 || is_in_air(piece, &field.grid, head)
-        };
+        let is_loose = |piece: &Piece| piece.volume_mm3(&field.grid) < LOOSE_MM3 || is_in_air(piece, &field.grid, head);
         let loose: Vec<Piece> =
             pieces(inside).into_iter().skip(1).filter(|piece| is_loose(piece) && !keeps(piece)).collect();
         loose.iter().for_each(|piece| field.remove(piece));

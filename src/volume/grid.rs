@@ -44,6 +44,11 @@ impl VoxelBox {
         inside.then(|| std::array::from_fn(|a| voxel[a] - self.low[a]))
     }
 
+    /// Where a voxel of a crop to this box lies in the whole.
+    pub fn uncropped(self, voxel: Voxel) -> Voxel {
+        std::array::from_fn(|a| self.low[a] + voxel[a])
+    }
+
     pub fn voxels(self) -> impl Iterator<Item = Voxel> {
         let Self { low, high } = self;
         (low[2]..high[2])

@@ -100,6 +100,16 @@ impl<T: Value> Volume<T> {
         part
     }
 
+    /// Puts a crop back.
+    pub fn paste(&mut self, part: &Self, place: VoxelBox) {
+        let VoxelBox { low, high } = place;
+        self.for_rows(|row, y, z| {
+            if let Some([_, y, z]) = place.place([low[0], y, z]) {
+                row[low[0]..high[0]].copy_from_slice(part.row(y, z));
+            }
+        });
+    }
+
     /// The box around the voxels that pass `test`.
     pub fn bounds(&self, test: impl Fn(T) -> bool + Sync) -> Option<VoxelBox> {
         Bits::of(self, test).bounds()
@@ -135,6 +145,12 @@ impl Field {
         Self::of_mask_on(mask, mask.grid)
     }
 
+    /// The solid of the voxels that pass a test, cropped close. `None` where none does.
+    pub fn of_voxels(grid: Grid, test: impl Fn(Voxel) -> bool + Sync) -> Option<Self> {
+        let mask = Volume::from_voxels(grid, |voxel| u8::from(test(voxel)));
+        Some(Self::of_mask(&mask.crop(grid.grown(mask.bounds(|held| held == 1)?, 2))))
+    }
+
     pub fn of_mask_on(mask: &Volume<u8>, grid: Grid) -> Self {
         let mut blurred = mask.clone().blurred_mask();
         blurred.update(|voxel, share| if mask[voxel] == 1 { share.max(37) } else { share.min(27) });
@@ -161,6 +177,13 @@ impl Field {
     /// Takes a piece out of the solid.
     pub fn remove(&mut self, piece: &Piece) {
         piece.voxels().for_each(|voxel| self[voxel] = self[voxel].abs().max(0.1));
+    }
+
+    /// Leaves only the largest piece of the solid, and says whether there is one.
+    pub fn keep_largest_piece(&mut self) -> bool {
+        let pieces = self.pieces();
+        pieces.iter().skip(1).for_each(|piece| self.remove(piece));
+        !pieces.is_empty()
     }
 
     /// A piece alone, cropped close. It may be one that was removed.

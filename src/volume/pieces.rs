@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bits, Voxel, VoxelBox};
+use super::{Bits, Grid, Voxel, VoxelBox};
 
 /// Voxels that are joined through their faces.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
     /// Each is one voxel high and deep.
     runs: Vec<VoxelBox>,
@@ -13,6 +13,23 @@ pub struct Piece {
 }
 
 impl Piece {
+    /// All of a mask, joined or not.
+    pub fn of(mask: &Bits) -> Self {
+        let [_, height, depth] = mask.size;
+        let runs: Vec<VoxelBox> =
+            (0..height * depth).flat_map(|row| runs_of(mask, row % height, row / height)).collect();
+        Self { voxel_count: runs.iter().map(|run| run.high[0] - run.low[0]).sum(), runs }
+    }
+
+    pub fn volume_mm3(&self, grid: &Grid) -> f32 {
+        self.voxel_count as f32 * grid.voxel_mm3()
+    }
+
+    /// Whether it has voxels, and all of them lie on `grid`.
+    pub fn fits(&self, grid: &Grid) -> bool {
+        let on_grid = |run: &VoxelBox| (0..3).all(|a| run.low[a] < run.high[a] && run.high[a] <= grid.size[a]);
+        !self.runs.is_empty() && self.runs.iter().all(on_grid)
+    }
     pub fn voxels(&self) -> impl Iterator<Item = Voxel> {
         self.runs.iter().flat_map(|run| (run.low[0]..run.high[0]).map(|x| [x, run.low[1], run.low[2]]))
     }
@@ -26,6 +43,10 @@ impl Piece {
     pub fn bounds(&self) -> VoxelBox {
         self.runs.iter().copied().fold(self.runs[0], VoxelBox::union)
     }
+}
+
+fn runs_of(mask: &Bits, y: usize, z: usize) -> impl Iterator<Item = VoxelBox> {
+    mask.runs(y, z).map(move |run| VoxelBox { low: [run.start, y, z], high: [run.end, y + 1, z + 1] })
 }
 
 /// The representative of a set in a union-find forest.
@@ -43,7 +64,7 @@ pub fn pieces(mask: &Bits) -> Vec<Piece> {
     let (mut runs, mut parents, mut row_starts) = (Vec::new(), Vec::new(), vec![0]);
     for row in 0..height * depth {
         let (y, z) = (row % height, row / height);
-        runs.extend(mask.runs(y, z).map(|run| VoxelBox { low: [run.start, y, z], high: [run.end, y + 1, z + 1] }));
+        runs.extend(runs_of(mask, y, z));
         parents.extend(parents.len()..runs.len());
         row_starts.push(runs.len());
         for earlier in [(y > 0).then(|| row - 1), row.checked_sub(height)].into_iter().flatten() {

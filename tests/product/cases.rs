@@ -3,15 +3,27 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use calvaria::case::Case;
+use calvaria::case::{Case, Made, Part, Parts};
 use calvaria::export::{self, ExportError, Options};
-use calvaria::implant::{Edit, Material};
+use calvaria::implant::{Edit, Implant, Material};
 use calvaria::progress::Progress;
-use calvaria::segment::{Label, Scribble};
+use calvaria::segment::Scribble;
 
-use crate::support::{DEMO, assert_near, assert_says, damaged, quiet};
+use crate::support::{CPU, DEMO, assert_near, assert_says, damaged, quiet};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.calvaria");
+
+/// The CRC-32 of the triangles of `implant-1.stl`, as the release that saved the case exports them.
+const FORMAT_1_EXPORTED: u32 = 0x432f_f053;
+
+/// That of a case.
+fn exported(case: &Case) -> u32 {
+    let folder = tempfile::tempdir().unwrap();
+    export::write(case, folder.path(), Options::default(), &quiet()).unwrap();
+    let mut checksum = flate2::Crc::new();
+    checksum.update(&std::fs::read(folder.path().join("implant-1.stl")).unwrap()[80..]);
+    checksum.sum()
+}
 
 pub fn names(folder: &Path) -> Vec<String> {
     let mut names: Vec<String> =
@@ -32,6 +44,7 @@ fn a_reopened_case_exports_the_same_bytes() {
         "implant-1.3mf",
         "implant-1.stl",
         "missing.nii.gz",
+        "outline-1.mrk.json",
         "proposal.pdf",
         "report.json",
         "skull.nii.gz",
@@ -48,13 +61,13 @@ fn a_reopened_case_exports_the_same_bytes() {
 #[test]
 fn a_case_of_format_1_opens_whole() {
     let case = Case::open(FORMAT_1.as_ref()).unwrap();
-    let (plan, implant) = (case.plan(), case.parts().unwrap().implants[0].clone().unwrap());
+    let (plan, implant) = (case.plan(), case.parts().unwrap().implant(0).unwrap());
     assert_eq!(
         (plan.settings.material, plan.corrections.scribbles.len(), plan.corrections.lambda, plan.radius_mm),
         (Material::Pmma, 2, 0.5, Some(0.5))
     );
     assert!(matches!(
-        plan.edits[..],
+        case.regions()[0].edits[..],
         [
             Edit::Tab(_),
             Edit::AddHole(_),
@@ -69,7 +82,40 @@ fn a_case_of_format_1_opens_whole() {
         ("Demo head", "lean")
     );
     assert_near(implant.mesh.volume_mm3(), implant.measures.volume_mm3, 0.01);
-    export::write(&case, &tempfile::tempdir().unwrap().path().join("plan"), Options::default(), &quiet()).unwrap();
+    assert_eq!(exported(&case), FORMAT_1_EXPORTED);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    case.save(file.path()).unwrap();
+    assert_eq!(exported(&Case::open(file.path()).unwrap()), FORMAT_1_EXPORTED);
+}
+
+#[test]
+fn a_case_of_format_1_can_be_changed_and_an_undo_gives_its_own_part_back() {
+    let mut case = Case::open(FORMAT_1.as_ref()).unwrap();
+    let saved = case.skull().unwrap().clone();
+    case.edit(|plan| plan.corrections.lambda = 3.0);
+    case.update_skull(&CPU, &quiet()).unwrap();
+    case.undo();
+    assert!(Arc::ptr_eq(&case.update_skull(&CPU, &quiet()).unwrap(), &saved), "the skull was cut again");
+    assert_eq!(exported(&case), FORMAT_1_EXPORTED);
+
+    case.edit(|plan| plan.settings.thickness_mm = 3.0);
+    assert_near(case.update_parts(&CPU, &quiet()).unwrap().implant(0).unwrap().measures.thickness_mm, 3.0, 0.1);
+}
+
+#[test]
+fn a_case_whose_part_has_no_triangles_is_refused() {
+    let mut case = Case::open(FORMAT_1.as_ref()).unwrap();
+    let parts = case.parts().unwrap();
+    let part = parts.of_regions[0].as_ref().unwrap();
+    let implant = Arc::new(Implant { mesh: Default::default(), ..Implant::clone(parts.implant(0).unwrap()) });
+    let made = Ok(Made { implant, guide: None });
+    let part = Part { settings: part.settings.clone(), edits: part.edits.clone(), made, notes: Vec::new() };
+    case.results.parts =
+        Some(Arc::new(Parts { restoration: parts.restoration.clone(), of_regions: vec![Some(Arc::new(part))] }));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    case.save(file.path()).unwrap();
+    assert_says(Case::open(file.path()).map(drop).unwrap_err(), "damaged");
 }
 
 #[test]
@@ -81,19 +127,23 @@ fn a_damaged_or_newer_case_is_refused_with_its_cause() {
     };
     damaged(&bytes, bytes.len(), 40).for_each(|copy| assert_says(refusal(&copy), "damaged"));
     assert_says(refusal(&bytes[..bytes.len() - 3]), "damaged");
-    assert_says(refusal(b"Calvaria case 2\n"), "newer Calvaria");
+    assert_says(refusal(b"Calvaria case 3\n"), "newer Calvaria");
 }
 
 #[test]
 fn an_edit_makes_results_stale_and_they_are_not_exported() {
     let (mut case, folder) = (DEMO.clone(), tempfile::tempdir().unwrap());
     case.edit(|plan| plan.settings.clearance_mm = 0.5);
-    assert!(case.parts().is_none() && case.defects().is_some());
+    assert!(case.parts().is_none() && case.restoration().is_some());
     case.undo();
     case.edit(|plan| {
-        plan.corrections.scribbles.push(Arc::new(Scribble::Voxels { indices: vec![0], label: Label::Bone }))
+        plan.corrections.scribbles.push(Arc::new(Scribble::Stroke {
+            path: vec![[0.0; 3].into()],
+            radius_mm: 1.0,
+            seed: None,
+        }))
     });
-    assert!(case.skull().is_none() && case.prediction().is_none() && !case.can_redo());
+    assert!(case.skull().is_none() && case.survey().is_none() && !case.can_redo());
     assert!(matches!(export::write(&case, folder.path(), Options::default(), &quiet()), Err(ExportError::Stale)));
     assert!(names(folder.path()).is_empty());
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::cases::names;
 use crate::completion::cut;
+use crate::support::patient::{LEFT, TUMOUR};
 use crate::support::{DEMO, INTACT, assert_near, assert_says, dice, read, skull_of};
 
 /// The exit code, and what was printed on standard output or, on failure, standard error.
@@ -90,6 +91,57 @@ fn an_intact_mask_gives_the_skull_and_no_implant_and_one_of_two_defects_can_be_c
         (&"implant-2.stl".into(), &"left".into(), &Value::Null)
     );
     assert_says(run(at, "plan two.nii -o third --defect 3").1, "There is no defect 3");
+}
+
+#[test]
+fn an_outline_gives_a_part_and_its_guide_and_is_read_back_from_the_plan() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = folder.path();
+    TUMOUR.save(&at.join("tumour.calvaria")).unwrap();
+    let write_outline = |name: &str, points: &[Point]| {
+        io::markups::write(&mut std::fs::File::create(at.join(name)).unwrap(), points).unwrap();
+    };
+    write_outline("drawn.mrk.json", &LEFT.ring(12));
+    assert_says(
+        succeed(at, "plan tumour.calvaria -o first --outline drawn.mrk.json --kerf 2.4"),
+        "guide-2.stl: a slot for a kerf of 2.4",
+    );
+    let report = json(&at.join("first/report.json"));
+    assert!(
+        report["implants"][1]["removed"]["bone_mm3"].as_f64() > Some(15e3) && report["implants"][0]["guide"].is_null()
+    );
+    let host = mask(&at.join("first/skull.nii.gz"));
+    assert!(host.grid.all().voxels().all(|voxel| host[voxel] == 0 || LEFT.beside(host.grid.position(voxel)) > -3.0));
+
+    let both = "--outline first/outline-1.mrk.json --outline first/outline-2.mrk.json";
+    succeed(at, &format!("plan tumour.calvaria -o second {both}"));
+    let again = json(&at.join("second/report.json"));
+    for part in [0, 1] {
+        let [first, second] =
+            [&report, &again].map(|report| report["implants"][part]["volume_mm3"].as_f64().unwrap() as f32);
+        assert_near(second / first, 1.0, 0.02);
+    }
+    assert_eq!(again["implants"][0]["removed"]["bone_mm3"], 0.0);
+
+    write_outline("elsewhere.mrk.json", &LEFT.ring(12).iter().map(|point| point * 2.0).collect::<Vec<_>>());
+    let refusal = run(at, "plan tumour.calvaria -o third --outline elsewhere.mrk.json").1;
+    ["Implant 2", "from the vault", "plan with --defect 1"].iter().for_each(|words| assert_says(&refusal, words));
+}
+
+#[test]
+fn a_case_is_saved_neither_into_the_plan_nor_over_another_case() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = folder.path();
+    std::fs::write(at.join("other.calvaria"), "Calvaria case 1\n").unwrap();
+    std::fs::create_dir(at.join("beside")).unwrap();
+    for (case, cause) in [
+        ("beside/../plan/case.calvaria", "outside the folder"),
+        ("other.calvaria", "use --force"),
+        ("absent/case.calvaria", "does not exist"),
+    ] {
+        assert_says(run(at, &format!("plan --demo -o plan --save-case {case}")).1, cause);
+    }
+    assert_eq!(names(at), ["beside", "other.calvaria"]);
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub fn cut(holes: &[([f32; 3], f32)]) -> [Field; 2] {
 }
 
 fn defects(mut case: Case) -> Vec<Defect> {
-    case.update_defects(&CPU, &quiet()).unwrap().found.clone()
+    case.update_restoration(&CPU, &quiet()).unwrap().missing.clone()
 }
 
 #[test]
@@ -65,7 +65,10 @@ fn a_turned_skull_on_a_mirrored_grid_of_other_voxels_gives_the_same_left_defect(
 fn a_defect_whose_rim_leaves_the_scan_asks_for_a_fuller_one() {
     let ([skull, _], [width, height, depth]) = (cut(&[([1.0, 0.0, 1.2], 35.0)]), INTACT.grid.size);
     let mut case = mask_case(&skull, skull.grid.crop(VoxelBox { low: [0; 3], high: [width, height, depth - 25] }));
-    assert_says(case.update_defects(&CPU, &quiet()).map(drop).unwrap_err(), "runs out of the field of view");
+    assert_says(
+        case.update_restoration(&CPU, &quiet()).unwrap().first_error().unwrap().1,
+        "runs out of the field of view",
+    );
 }
 
 #[test]
@@ -80,7 +83,7 @@ fn a_vertex_defect_is_closed_in_a_mask_that_was_cropped_to_the_remaining_bone() 
 fn a_skull_of_a_size_that_no_head_has_is_refused() {
     let shrunken =
         Volume { grid: Grid { steps: INTACT.grid.steps / 2.0, ..INTACT.grid }, values: INTACT.values.clone() };
-    let error = mask_case(&shrunken, shrunken.grid).update_defects(&CPU, &quiet()).map(drop).unwrap_err();
+    let error = mask_case(&shrunken, shrunken.grid).update_survey(&CPU, &quiet()).map(drop).unwrap_err();
     assert!(
         matches!(error, CaseError::Completion(CompletionError::Size(..0.6) | CompletionError::NotASkull)),
         "{error}"

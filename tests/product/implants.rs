@@ -8,18 +8,25 @@ use calvaria::mesh::{self, Mesh, Tree};
 use calvaria::nn::Role;
 use calvaria::volume::{Field, Point, Vector, Volume};
 
-use crate::support::{CPU, DEMO, assert_near, assert_says, mask_case, quiet, skull_of};
+use crate::support::{CPU, DEMO, assert_near, assert_says, mask_case, quiet, skull_of, tunnels};
 
 fn part(case: &Case) -> Arc<Implant> {
-    case.parts().unwrap().implants[0].clone().unwrap()
+    case.parts().unwrap().implant(0).unwrap().clone()
 }
 
 fn designed(change: impl FnOnce(&mut Plan)) -> Arc<Implant> {
     let mut case = DEMO.clone();
     case.edit(change);
     case.update_parts(&CPU, &quiet()).unwrap();
-    assert!(Arc::ptr_eq(case.prediction().unwrap(), DEMO.prediction().unwrap()), "a network ran again");
+    assert!(
+        Arc::ptr_eq(&case.restoration().unwrap().prediction, &DEMO.survey().unwrap().prediction),
+        "a network ran again"
+    );
     part(&case)
+}
+
+fn edited(edits: Vec<Edit>) -> Arc<Implant> {
+    designed(|plan| plan.choice(&DEMO.regions()[0]).edits = edits)
 }
 
 /// The heights, along the default part's way out, at which a line through a point meets a mesh.
@@ -89,18 +96,19 @@ fn full_thickness_is_that_of_the_bone_across_the_head() {
 
 #[test]
 fn holes_can_be_added_and_removed_singly() {
-    let (before, genus) = (part(&DEMO), |mesh: &Mesh| (mesh.triangles.len() / 2 + 2 - mesh.vertices.len()) / 2);
-    assert_eq!(genus(&before.mesh), before.holes.len());
-    let after = designed(|plan| {
-        plan.edits =
-            vec![Edit::AddHole(middle()), Edit::RemoveHole(before.holes[0].at), Edit::RemoveHole(before.holes[1].at)]
-    });
-    assert_eq!((genus(&after.mesh), heights(&after.mesh, middle()).len()), (before.holes.len() - 1, 0));
+    let before = part(&DEMO);
+    assert_eq!(tunnels(&before.mesh), before.holes.len());
+    let after = edited(vec![
+        Edit::AddHole(middle()),
+        Edit::RemoveHole(before.holes[0].at),
+        Edit::RemoveHole(before.holes[1].at),
+    ]);
+    assert_eq!((tunnels(&after.mesh), heights(&after.mesh, middle()).len()), (before.holes.len() - 1, 0));
 }
 
 #[test]
 fn a_contour_edit_raises_its_point_and_leaves_the_rim_flush() {
-    let after = designed(|plan| plan.edits.push(Edit::Raise { at: middle(), mm: 2.0, radius_mm: 60.0 }));
+    let after = edited(vec![Edit::Raise { at: middle(), mm: 2.0, radius_mm: 60.0 }]);
     assert_fits(&after);
     assert_near(heights(&after.mesh, middle())[1] - heights(&part(&DEMO).mesh, middle())[1], 2.0, 0.15);
     assert!(after.measures.step_mm.unwrap().median < 0.3);
@@ -110,7 +118,7 @@ fn a_contour_edit_raises_its_point_and_leaves_the_rim_flush() {
 fn a_tab_lies_on_the_bone_and_a_trim_draws_the_outline_back() {
     let before = part(&DEMO);
     let (tab, trim) = (before.rim[0], before.rim[before.rim.len() / 2]);
-    let after = designed(|plan| plan.edits = vec![Edit::Tab(tab.at), Edit::Trim { at: trim.at, radius_mm: 8.0 }]);
+    let after = edited(vec![Edit::Tab(tab.at), Edit::Trim { at: trim.at, radius_mm: 8.0 }]);
     assert_fits(&after);
     let (tree, screw) =
         (Tree::new(&after.mesh), after.holes.iter().find(|hole| hole.purpose == Purpose::Screw).unwrap());
@@ -140,7 +148,7 @@ fn engraving_takes_material_and_a_build_up_adds_it() {
 
 #[test]
 fn a_chosen_direction_has_its_undercuts_removed_and_one_into_the_head_fails() {
-    let along = |removal: Vector| designed(|plan| plan.edits.push(Edit::Direction { at: middle(), removal }));
+    let along = |removal: Vector| edited(vec![Edit::Direction { at: middle(), removal }]);
     let removal = (part(&DEMO).removal + Vector::y() * 0.8).normalize();
     let slanted = along(removal);
     assert_fits(&slanted);
@@ -150,14 +158,15 @@ fn a_chosen_direction_has_its_undercuts_removed_and_one_into_the_head_fails() {
 
 #[test]
 fn the_checks_catch_bone_that_the_design_did_not_know_of() {
-    let (mut case, implant) = (DEMO.clone(), part(&DEMO));
-    let (sites, skull) = (case.sites(&CPU, &quiet()).unwrap(), case.skull().unwrap().segmentation.skull.clone());
+    let implant = part(&DEMO);
+    let restoration = DEMO.restoration().unwrap();
+    let skull = restoration.host();
     let faults_with_ball_at = |centre: Point| {
         let surface = mesh::extract(
             &skull.field.zip(&Volume::from_fn(skull.field.grid, |at| (at - centre).norm() - 2.0), f32::min),
         );
-        let host = implant::Host { skull: &skull, surface: &surface, hu: None, case_code: "" };
-        implant::design(host, &sites[0], &Settings::default(), &[], &quiet()).unwrap().faults
+        let host = implant::Host { skull, surface: &surface, hu: None, case_code: "" };
+        implant::design(host, restoration.site(0).unwrap(), &Settings::default(), &[], &quiet()).unwrap().faults
     };
     assert!(matches!(faults_with_ball_at(middle())[..], [Fault::Overlap(_), ..]));
     assert_eq!(faults_with_ball_at(middle() + implant.removal * 3.0), [Fault::Blocked]);
@@ -175,13 +184,13 @@ fn an_air_cell_beside_the_rim_is_reported() {
 }
 
 #[test]
-fn a_loose_fragment_leaves_no_hole_in_the_part_and_is_reported() {
+fn a_loose_fragment_leaves_no_hole_in_the_part_and_is_removed() {
     let (skull, centre) = (skull_of(&DEMO), middle() - part(&DEMO).removal * 2.0);
     let mut case =
         mask_case(&skull.zip(&Volume::from_fn(skull.grid, |at| (at - centre).norm() - 4.0), f32::min), skull.grid);
     case.update_parts(&CPU, &quiet()).unwrap();
     assert!(part(&case).blank.sampler(1.0)(centre + part(&DEMO).removal * 0.5) < 0.0);
-    assert_says(calvaria::export::notes(&case, &part(&case)).concat(), "A loose piece of bone");
+    assert_near(case.restoration().unwrap().removal(0).unwrap().bone_mm3, 268.0, 30.0);
 }
 
 #[test]

@@ -10,6 +10,8 @@ mod implants;
 mod maxflow;
 mod networks;
 mod operations;
+mod outlines;
+mod regions;
 mod segmentation;
 mod support;
 mod window;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use calvaria::case::{Case, Inferred};
 use calvaria::nn::Role;
-use calvaria::segment::{Cutter, Label, Maps, Scribble};
-use calvaria::volume::{Field, Point, Vector, Volume};
+use calvaria::segment::{Cutter, Label, Maps, Scribble, Seed, Seeds};
+use calvaria::volume::{Field, Grid, Point, Vector, Volume};
 
 use crate::support::{CPU, DEMO, assert_near, case_of, dice, quiet, skull_of};
 
@@ -16,8 +16,9 @@ fn outer_table(skull: &Field, direction: Vector) -> Point {
 }
 
 fn stroke(case: &mut Case, path: &[Point], radius_mm: f32, label: Option<Label>) -> Field {
+    let seed = label.map(|label| Seed { label, spreads: true });
     case.edit(|plan| {
-        plan.corrections.scribbles.push(Arc::new(Scribble::Stroke { path: path.into(), radius_mm, label }))
+        plan.corrections.scribbles.push(Arc::new(Scribble::Stroke { path: path.into(), radius_mm, seed }))
     });
     case.update_skull(&CPU, &quiet()).unwrap().segmentation.skull.field.clone()
 }
@@ -157,7 +158,7 @@ fn re_solving_solving_afresh_and_undo_agree_voxel_for_voxel() {
         let afresh = Cutter::new(maps.clone(), 1.0).segment(&case.head, &case.seeds(&maps), &quiet()).unwrap();
         assert!(field == afresh.skull.field && earlier.last() != Some(&field));
         assert!(
-            case.seeds(&maps).0.iter().all(|(&index, &label)| (field.values[index] < 0.0) == (label == Label::Bone)),
+            case.seeds(&maps).0.iter().all(|(&index, seed)| (field.values[index] < 0.0) == (seed.label == Label::Bone)),
             "a seed is a hard constraint"
         );
         earlier.push(field);
@@ -167,4 +168,16 @@ fn re_solving_solving_afresh_and_undo_agree_voxel_for_voxel() {
         assert!(case.update_skull(&CPU, &quiet()).unwrap().segmentation.skull.field == *expected);
     }
     assert!(case.parts().is_some(), "the undo made the implant current again");
+}
+
+#[test]
+fn a_painted_solid_covers_the_same_millimetres_on_another_models_grid() {
+    let middle = Point::new(5.0, -3.0, 8.0);
+    let labels = Volume::from_fn(Grid::centred([60; 3], 0.8), |at| 2 * u8::from((at - middle).norm() < 6.0));
+    let scribbles = Scribble::of_labels(&labels, true);
+    for grid in [Grid::centred([101, 90, 95], 0.5), Grid::centred([40; 3], 1.1)] {
+        let seeds = Seeds::painted(&grid, &scribbles);
+        assert_near(seeds.0.len() as f32 * grid.voxel_mm3(), 905.0, 45.0);
+        assert!(seeds.0.keys().all(|&index| (grid.position(grid.voxel(index)) - middle).norm() < 6.8));
+    }
 }

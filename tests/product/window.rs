@@ -7,11 +7,12 @@ use calvaria::app::{App, Environment, Store};
 use calvaria::case::{Case, Tools};
 use calvaria::nn::Device;
 use calvaria::volume::{Field, Point, Vector};
-use eframe::egui::{self, Key, Modifiers};
+use eframe::egui::{self, Key, Modifiers, PointerButton};
 use egui_kittest::Harness;
 use egui_kittest::kittest::{NodeT, Queryable};
 
 use crate::cases::names;
+use crate::support::patient::{Flap, LEFT, RIGHT, TUMOUR, operated, planned, without_bone};
 use crate::support::series::{Series, set, write_files};
 use crate::support::{DEMO, assert_says, dice, skull_of};
 
@@ -81,6 +82,15 @@ impl Window {
         self.settle();
     }
 
+    fn click_at(&mut self, view: usize, point: Point, button: egui::PointerButton) {
+        let pos = self.harness.state().session().unwrap().on_screen(view, point).unwrap();
+        self.harness.hover_at(pos);
+        for pressed in [true, false] {
+            self.harness.event(egui::Event::PointerButton { pos, button, pressed, modifiers: Modifiers::NONE });
+        }
+        self.settle();
+    }
+
     fn case(&self) -> &Case {
         &self.harness.state().session().unwrap().case
     }
@@ -121,7 +131,7 @@ fn the_main_path_on_the_gpu_gives_the_cpus_skull_and_implant() {
     window.choose("Export STL", home.path());
     assert!(names(&home.path().join(format!("plan-{}", DEMO.code))).contains(&"implant-1.stl".into()));
 
-    let part = |case: &Case| case.parts().unwrap().implants[0].as_ref().unwrap().blank.clone();
+    let part = |case: &Case| case.parts().unwrap().implant(0).unwrap().blank.clone();
     for [gpu, cpu] in [[skull_of(window.case()).clone(), skull_of(&DEMO).clone()], [part(window.case()), part(&DEMO)]] {
         let overlap = dice(&gpu.mask_on(cpu.grid), &cpu.mask_on(cpu.grid));
         assert!(overlap >= 0.995, "{overlap}");
@@ -133,7 +143,7 @@ fn a_stroke_corrects_the_skull_and_outdates_the_implant_until_it_is_undone() {
     let home = tempfile::tempdir().unwrap();
     let mut window = Window::with_case(home.path(), &DEMO);
     // The slices open on the defect's centre, so this lies in the axial one, in the brain.
-    let at = Point::new(0.0, 0.0, DEMO.defects().unwrap().found[0].centre.z);
+    let at = Point::new(0.0, 0.0, DEMO.regions()[0].outline.middle(DEMO.survey().unwrap().pose()).z);
     let is_bone = |window: &Window| skull_of(window.case()).sampler(Field::OUTSIDE_MM)(at) < 0.0;
     window.click("Bone");
     let before = window.picture("Axial view");
@@ -153,6 +163,70 @@ fn a_stroke_corrects_the_skull_and_outdates_the_implant_until_it_is_undone() {
 }
 
 #[test]
+fn a_resection_is_drawn_reshaped_and_exported_with_its_guide() {
+    const SCENE: usize = 3;
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &TUMOUR);
+    window.click("Look from");
+    window.click("Left");
+    window.click("Draw");
+    // Low enough to be in sight from the side.
+    let flap = Flap { towards: LEFT.ray(8.0, -1.57), radius_mm: 24.0 };
+    let ring = flap.ring(8);
+    ring.iter().chain(&ring[..1]).for_each(|&point| window.click_at(SCENE, point, PointerButton::Primary));
+    let points = |window: &Window| window.case().regions()[1].outline.points().to_vec();
+    let removed_mm3 = |window: &Window| window.case().parts().unwrap().restoration.removal(1).unwrap().bone_mm3;
+    assert!(points(&window).len() == 8 && window.shows("To be removed") && window.shows("2: left drawn"));
+
+    let before_mm3 = removed_mm3(&window);
+    let further = flap.on_outer_table(34.0, -1.57);
+    window.drag(SCENE, [points(&window)[6], further]);
+    assert!((points(&window)[6] - further).norm() < 1.5 && removed_mm3(&window) > before_mm3 + 200.0);
+    let on_curve = window.case().regions()[1].outline.curve(2.0)[5];
+    window.click_at(SCENE, on_curve, PointerButton::Primary);
+    assert_eq!(points(&window).len(), 9);
+    window.click_at(SCENE, on_curve, PointerButton::Secondary);
+    assert_eq!(points(&window).len(), 8);
+
+    window.click("PMMA");
+    window.click("What is removed");
+    let picture = window.picture("3D view");
+    assert!(picture.iter().filter(|[r, g, ..]| *r > g.saturating_add(80)).count() > 1500, "nothing is red");
+    assert!(picture.iter().filter(|[r, g, ..]| *g > r.saturating_add(40)).count() > 1500, "there is no guide");
+    window.choose("Export STL", home.path());
+    let plan = home.path().join(format!("plan-{}", TUMOUR.code));
+    assert!(["guide-2.stl", "implant-1.stl", "implant-2.stl"].iter().all(|name| plan.join(name).exists()));
+    let report: serde_json::Value = serde_json::from_slice(&std::fs::read(plan.join("report.json")).unwrap()).unwrap();
+    assert_eq!([0, 1].map(|part| &report["implants"][part]["settings"]["material"]), ["peek", "pmma"]);
+}
+
+#[test]
+fn a_flap_in_place_is_replaced_with_one_click() {
+    let home = tempfile::tempdir().unwrap();
+    let case = planned(operated(|at, hu| without_bone(hu, (LEFT.beside(at) + 1.0).abs() - 1.0)));
+    let mut window = Window::with_case(home.path(), &case);
+    assert!(window.shows("A bone flap is in place"));
+    window.click("Replace it");
+    assert!(window.case().parts().unwrap().implant(1).is_some() && window.can("Export STL"));
+}
+
+#[test]
+fn a_stroke_in_3d_does_not_fall_through_a_hole() {
+    let home = tempfile::tempdir().unwrap();
+    let mut case = TUMOUR.clone();
+    case.forget(calvaria::nn::Role::Completion);
+    let mut window = Window::with_case(home.path(), &case);
+    window.click("Not bone");
+    let [in_hole, on_bone] = [0.0, 28.0].map(|mm| RIGHT.on_outer_table(mm, 0.0));
+    window.click("Look from");
+    window.click("Top");
+    window.click_at(3, in_hole, PointerButton::Primary);
+    assert_eq!(window.case().plan().corrections.scribbles.len(), 0);
+    window.click_at(3, on_bone, PointerButton::Primary);
+    assert_eq!(window.case().plan().corrections.scribbles.len(), 1);
+}
+
+#[test]
 fn a_change_of_material_updates_the_part_and_is_there_after_saving_and_reopening() {
     let home = tempfile::tempdir().unwrap();
     let mut window = Window::with_case(home.path(), &DEMO);
@@ -167,11 +241,7 @@ fn a_change_of_material_updates_the_part_and_is_there_after_saving_and_reopening
         "an autosave outlived the saved case"
     );
     window.click("case");
-    crate::support::assert_near(
-        window.case().parts().unwrap().implants[0].as_ref().unwrap().measures.thickness_mm,
-        4.0,
-        0.1,
-    );
+    crate::support::assert_near(window.case().parts().unwrap().implant(0).unwrap().measures.thickness_mm, 4.0, 0.1);
 }
 
 #[test]

@@ -47,7 +47,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, tools: &Tools, actions: &mut Vec
             ui.end_row();
         }
         if let Some(own_mm) =
-            session.case.results.defects.as_ref().map(|defects| defects.prediction.value.cleaning.radius_mm)
+            session.case.results.survey.as_ref().map(|survey| survey.prediction.value.cleaning.radius_mm)
         {
             let before_mm = session.draft.radius_mm.unwrap_or(own_mm);
             let mut radius_mm = before_mm;
@@ -59,7 +59,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, tools: &Tools, actions: &mut Vec
                 "The radius of the erosion and dilation of the missing bone, which is shown in pink",
             );
             if radius_mm != before_mm {
-                (session.draft.radius_mm, session.viewing.opacities[4]) = (Some(radius_mm), 0.6);
+                session.draft.radius_mm = Some(radius_mm);
+                session.viewing.layers.missing = 0.6;
             }
         }
     });

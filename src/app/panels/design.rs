@@ -5,22 +5,33 @@ use eframe::egui::{self, RichText, Ui};
 use super::{folded, grid, length, steps};
 use crate::app::theme::{self, Icon};
 use crate::app::tools::Tool;
+use crate::app::views::Layers;
 use crate::app::{Action, Session};
+use crate::case::{Grade, Note, Parts, Region};
 use crate::export;
-use crate::implant::{Edit, Material, Settings, Style};
+use crate::implant::{Edit, Implant, Material, Settings, Style};
 
-pub fn material(ui: &mut Ui, settings: &mut Settings) {
-    ui.horizontal(|ui| {
-        ui.weak("Material");
-        for material in [Material::Peek, Material::Pmma, Material::Titanium] {
-            if ui
-                .selectable_label(settings.material == material, material.name())
-                .on_hover_text("Use this material's usual dimensions")
-                .clicked()
-            {
-                *settings = Settings::preset(material);
+/// Shows the selected region's settings or, before there is any region, those that all will start from.
+fn with_settings(session: &mut Session, show: impl FnOnce(&mut Settings)) {
+    let Some(region) = session.region() else { return show(&mut session.draft.settings) };
+    let mut settings = region.settings.clone();
+    show(&mut settings);
+    if settings != region.settings {
+        session.draft.choice(&region).settings = Some(settings);
+    }
+}
+
+pub fn material(ui: &mut Ui, session: &mut Session) {
+    with_settings(session, |settings| {
+        ui.horizontal(|ui| {
+            ui.weak("Material");
+            for material in [Material::Peek, Material::Pmma, Material::Titanium] {
+                let choice = ui.selectable_label(settings.material == material, material.name());
+                if choice.on_hover_text("Use this material's usual dimensions").clicked() {
+                    *settings = settings.in_material(material);
+                }
             }
-        }
+        });
     });
 }
 
@@ -72,92 +83,113 @@ fn dimensions(ui: &mut Ui, settings: &mut Settings) {
     ui.checkbox(&mut settings.engrave, "Engrave code, side and arrow");
 }
 
-fn direction(ui: &mut Ui, session: &mut Session) {
-    let Some(at) =
-        session.case.defects().and_then(|defects| defects.found.get(session.selected)).map(|defect| defect.centre)
-    else {
-        return;
-    };
-    let is_own = |edit: &Edit| matches!(edit, Edit::Direction { at: other, .. } if (other - at).norm() < 8.0);
-    ui.horizontal(|ui| {
-        ui.weak("Insertion");
-        let is_chosen = session.draft.edits.iter().any(is_own);
-        let automatic = ui
-            .selectable_label(!is_chosen, "Automatic")
-            .on_hover_text("The direction that loses least to undercuts")
-            .clicked();
-        let from_view = ui
-            .selectable_label(is_chosen, "Along 3D view")
-            .on_hover_text("Turn the 3D view to look along the way in, then click this")
-            .clicked();
-        session.draft.edits.retain(|edit| !((automatic || from_view) && is_own(edit)));
-        session
-            .draft
-            .edits
-            .extend(from_view.then(|| Edit::Direction { at, removal: session.viewing.towards_viewer() }));
+fn sawing(ui: &mut Ui, settings: &mut Settings) {
+    grid(ui, "sawing", |ui| {
+        let hint = "How much the sawn face narrows inward, so that the part seats on it";
+        let label = ui.label("Draft").on_hover_text(hint);
+        let slider = egui::Slider::new(&mut settings.draft_degrees, 0.0..=Settings::MOST_DRAFT_DEGREES);
+        ui.add(slider.suffix("°").max_decimals(0).update_while_editing(false))
+            .labelled_by(label.id)
+            .on_hover_text(hint);
+        ui.end_row();
+        length(
+            ui,
+            "Saw's kerf",
+            &mut settings.kerf_mm,
+            Settings::KERF_MM,
+            "The width of the saw's cut, for the guide's slot",
+        );
     });
 }
 
-fn choice(ui: &mut Ui, session: &mut Session) {
-    let Some(defects) = session.case.defects().cloned() else { return };
-    if defects.found.is_empty() {
-        theme::notice(ui, Icon::TICK, theme::GOOD, "No defect found.");
+fn direction(ui: &mut Ui, session: &mut Session, region: &Region) {
+    let is_direction = |edit: &Edit| matches!(edit, Edit::Direction { .. });
+    let is_chosen = region.edits.iter().any(is_direction);
+    ui.horizontal(|ui| {
+        ui.weak("Insertion");
+        let automatic =
+            ui.selectable_label(!is_chosen, "Automatic").on_hover_text("The direction that loses least to undercuts");
+        let from_view = ui
+            .selectable_label(is_chosen, "Along 3D view")
+            .on_hover_text("Turn the 3D view to look along the way in, then click this");
+        let along_view = Edit::Direction { at: region.outline.points()[0], removal: session.viewing.towards_viewer() };
+        if automatic.clicked() || from_view.clicked() {
+            let edits = &mut session.draft.choice(region).edits;
+            edits.retain(|edit| !is_direction(edit));
+            edits.extend(from_view.clicked().then_some(along_view));
+        }
+    });
+}
+
+/// Returns whether the user has asked to see its place.
+pub fn note(ui: &mut Ui, note: &Note) -> bool {
+    let (icon, colour) = match note.grade {
+        Grade::Fault => (Icon::CROSS, theme::ERROR),
+        Grade::Warning => (Icon::WARNING, theme::WARNING),
+        Grade::Information => (Icon::INFORMATION, theme::QUIET),
+    };
+    let line = ui.scope(|ui| theme::notice(ui, icon, colour, &note.sentence)).response;
+    let link = note.at.map(|_| line.interact(egui::Sense::click()).on_hover_cursor(egui::CursorIcon::PointingHand));
+    link.is_some_and(|link| link.on_hover_text("Move the slices there").clicked())
+}
+
+/// The selected region's notes, and the faults of the others, which block the export as much.
+fn notes(ui: &mut Ui, parts: &Parts, selected: usize, actions: &mut Vec<Action>) {
+    for (index, part) in parts.iter() {
+        if let Some(fault) = part.fault().filter(|_| index != selected) {
+            note(ui, &Note { sentence: format!("Region {}: {}", index + 1, fault.sentence), ..fault.clone() });
+        }
     }
-    for (index, defect) in defects.found.iter().enumerate() {
-        let name = format!("Defect {}: {}, {:.0} cm²", index + 1, defect.side.name(), defect.opening_mm2 / 100.0);
-        ui.horizontal(|ui| {
-            if ui
-                .selectable_label(session.selected == index && defects.found.len() > 1, name)
-                .on_hover_text("Turn to face this defect")
-                .clicked()
-            {
-                session.selected = index;
-                session.face_defect();
-            }
-            let mut wanted = !session.draft.leaves_out(defect.centre);
-            if (defects.found.len() > 1 || !wanted) && ui.checkbox(&mut wanted, "Make").changed() {
-                session.draft.set_left_out(defect.centre, !wanted);
-            }
-        });
+    let Some((_, part)) = parts.iter().find(|&(index, _)| index == selected) else { return };
+    if part.fault().is_none() {
+        theme::notice(ui, Icon::TICK, theme::GOOD, "Closed, clear of bone and free to slide in.");
+    }
+    actions.extend(part.notes.iter().filter(|own| note(ui, own)).filter_map(|own| own.at).map(Action::GoTo));
+}
+
+fn before_and_after(ui: &mut Ui, shown: Layers, actions: &mut Vec<Action>) {
+    ui.horizontal(|ui| {
+        ui.weak("Show");
+        for (name, layers) in [("What is removed", Layers::BEFORE), ("Part in place", Layers::AFTER)] {
+            actions.extend(ui.selectable_label(shown == layers, name).clicked().then_some(Action::Show(layers)));
+        }
+    });
+}
+
+fn measurements(ui: &mut Ui, session: &mut Session, implant: &Implant) {
+    grid(ui, "checks", |ui| {
+        for (label, value) in export::measures(implant) {
+            ui.label(RichText::new(label).size(13.0).weak());
+            ui.label(RichText::new(value).size(13.0));
+            ui.end_row();
+        }
+    });
+    if let Some(at) = implant.measures.widest_gap_lps.filter(|_| ui.button("Show the widest gap").clicked()) {
+        let place = implant.rim.iter().position(|point| point.at == at);
+        session.viewing.rim = place.map(|place| (place as f32 + 0.5) / implant.rim.len() as f32);
     }
 }
 
 pub fn show(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
-    choice(ui, session);
-    for (number, implant) in session.case.parts().iter().flat_map(|parts| (1..).zip(&parts.implants)) {
-        for fault in implant.iter().flat_map(|implant| &implant.faults) {
-            theme::notice(ui, Icon::WARNING, theme::ERROR, &format!("Implant {number}: {fault}"));
+    let restoration = session.case.results.restoration.clone().filter(|_| session.case.surveyed().is_some());
+    let removal = restoration.as_ref().and_then(|restoration| restoration.removal(session.selected));
+    if restoration.iter().flat_map(|restoration| restoration.removals()).any(|removal| removal.solid.is_some()) {
+        before_and_after(ui, session.viewing.layers, actions);
+    }
+    if let Some(parts) = session.case.parts().cloned() {
+        notes(ui, &parts, session.selected, actions);
+        if let Some(implant) = parts.implant(session.selected) {
+            folded(ui, "Measurements", |ui| measurements(ui, session, implant));
         }
     }
-    if let Some(implant) = session.implant().filter(|_| session.case.parts().is_some()).cloned() {
-        if implant.faults.is_empty() {
-            theme::notice(ui, Icon::TICK, theme::GOOD, "Closed, clear of bone and free to slide in.");
-        }
-        export::notes(&session.case, &implant)
-            .iter()
-            .for_each(|note| theme::notice(ui, Icon::WARNING, theme::WARNING, note));
-        folded(ui, "Measurements", |ui| {
-            grid(ui, "checks", |ui| {
-                for (label, value) in export::checks(&implant) {
-                    ui.label(RichText::new(label).size(13.0).weak());
-                    ui.label(RichText::new(value).size(13.0));
-                    ui.end_row();
-                }
-            });
-            if let Some(at) = implant.measures.widest_gap_lps.filter(|_| ui.button("Show the widest gap").clicked()) {
-                session.viewing.rim = implant
-                    .rim
-                    .iter()
-                    .position(|point| point.at == at)
-                    .map(|place| (place as f32 + 0.5) / implant.rim.len() as f32);
-            }
-        });
+    if removal.is_some_and(|removal| removal.sawn_mm2 > 0.0) {
+        folded(ui, "The cut", |ui| with_settings(session, |settings| sawing(ui, settings)));
     }
-    folded(ui, "Dimensions and holes", |ui| dimensions(ui, &mut session.draft.settings));
-    if Tool::Tab.is_available(&session.case) {
+    folded(ui, "Dimensions and holes", |ui| with_settings(session, |settings| dimensions(ui, settings)));
+    if let Some(region) = session.region().filter(|region| region.make) {
         folded(ui, "Edit by hand", |ui| {
-            steps::tools(ui, session, [&Tool::SHAPING[..2], &Tool::SHAPING[2..]], actions);
-            direction(ui, session);
+            steps::tools(ui, session, &[&Tool::SHAPING[..2], &Tool::SHAPING[2..]], actions);
+            direction(ui, session, &region);
         });
     }
 }

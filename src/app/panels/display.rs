@@ -10,8 +10,8 @@ use crate::volume::Vector;
 
 fn standard_views(ui: &mut Ui, session: &mut Session) {
     let (x, y, z) = (Vector::x(), Vector::y(), Vector::z());
-    if ui.add_enabled(session.case.results.defects.is_some(), egui::Button::new("Facing the defect")).clicked() {
-        session.face_defect();
+    if ui.add_enabled(session.region().is_some(), egui::Button::new("Facing the region")).clicked() {
+        session.face_region();
     }
     for (name, side) in [("Front", -y), ("Back", y), ("Left", x), ("Right", -x), ("Top", z), ("Below", -z)] {
         if ui.button(name).clicked() {
@@ -91,10 +91,7 @@ pub fn toolbar(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
 pub fn options(ui: &mut Ui, session: &mut Session) {
     ui.checkbox(&mut session.viewing.show_overlay, "Skull and implant on the slices");
     grid(ui, "opacities", |ui| {
-        for (name, opacity) in ["Skull", "Implant", "Metal", "Loose pieces", "Missing bone"]
-            .into_iter()
-            .zip(&mut session.viewing.opacities)
-        {
+        for (name, opacity) in session.viewing.layers.named() {
             let mut shown = *opacity > 0.0;
             let switch = ui.checkbox(&mut shown, name);
             if switch.changed() {

@@ -5,6 +5,7 @@ mod bars;
 mod design;
 mod display;
 mod prompts;
+mod regions;
 pub mod shortcuts;
 mod start;
 mod steps;
@@ -61,7 +62,7 @@ pub fn show(app: &mut App, ui: &mut Ui, actions: &mut Vec<Action>) {
         {
             ui.ctx().request_repaint();
         }
-        centre.show(ui, |ui| views::show(ui, session, &mut app.graphics, &mut app.message));
+        centre.show(ui, |ui| views::show(ui, session, &mut app.graphics, &mut app.message, actions));
     } else {
         app.graphics.clear();
         centre.show(ui, |ui| start::show(ui, &app.recent, &app.autosave.orphans, actions));

@@ -3,7 +3,7 @@
 use eframe::egui::{self, Key, KeyboardShortcut, Modifiers, Ui};
 
 use crate::app::tools::Tool;
-use crate::app::{Action, Question};
+use crate::app::{Action, Outlining, Question};
 
 const MOUSE: [(&str, &str); 5] = [
     ("Wheel, or Up and Down", "Next slice; in 3D the wheel zooms"),
@@ -23,6 +23,8 @@ fn keys() -> Vec<(KeyboardShortcut, &'static str, Action)> {
         (Key::B, Tool::Bone),
         (Key::X, Tool::NotBone),
         (Key::E, Tool::Eraser),
+        (Key::D, Tool::Draw),
+        (Key::P, Tool::MovePoints),
     ];
     let commands = [
         (shifted, Key::O, "Open a DICOM folder", Action::Ask(Question::OpenFolder)),
@@ -33,6 +35,7 @@ fn keys() -> Vec<(KeyboardShortcut, &'static str, Action)> {
         (command, Key::Y, "Redo", Action::Redo),
         (command, Key::Z, "Undo", Action::Undo),
         (none, Key::Escape, "Cancel the job, or put the tool down", Action::Cancel),
+        (none, Key::Enter, "Close the outline", Action::Outline(Outlining::Finish)),
         (none, Key::F1, "This list", Action::ShowShortcuts),
     ];
     let all =

@@ -2,7 +2,7 @@
 
 use eframe::egui::{Align2, FontId, Rect, RichText, Ui, vec2};
 
-use super::{design, folded, grid, length};
+use super::{design, folded, grid, length, regions};
 use crate::app::theme::{self, Icon, Look};
 use crate::app::tools::Tool;
 use crate::app::{Action, Question, Session};
@@ -49,8 +49,8 @@ pub fn tool_button(ui: &mut Ui, session: &Session, tool: Tool, width: f32, actio
     })));
 }
 
-/// Five tools in two rows, and the size of the one in hand.
-pub fn tools(ui: &mut Ui, session: &mut Session, rows: [&[Tool]; 2], actions: &mut Vec<Action>) {
+/// Tools in rows, and the size of the one in hand.
+pub fn tools(ui: &mut Ui, session: &mut Session, rows: &[&[Tool]], actions: &mut Vec<Action>) {
     for row in rows {
         let width = (ui.available_width() + 6.0) / row.len() as f32 - 6.0;
         ui.horizontal(|ui| {
@@ -63,6 +63,10 @@ pub fn tools(ui: &mut Ui, session: &mut Session, rows: [&[Tool]; 2], actions: &m
         && let Some((mm, range)) = session.pen.diameter_mm()
     {
         grid(ui, "tool size", |ui| length(ui, "Tool size", mm, range, "The width of what the tool touches"));
+        if session.pen.tool.paints().flatten().is_some() {
+            ui.checkbox(&mut session.pen.spreads, "Spread to the object's edges")
+                .on_hover_text("Without this, only what you paint changes");
+        }
     }
 }
 
@@ -74,10 +78,9 @@ fn scan(ui: &mut Ui, session: &Session) {
 }
 
 fn export(ui: &mut Ui, session: &mut Session, busy: bool, actions: &mut Vec<Action>) {
-    let implants: Vec<_> = session.case.parts().iter().flat_map(|parts| parts.implants.iter().flatten()).collect();
-    let ready = !implants.is_empty()
-        && implants.iter().all(|implant| implant.faults.is_empty())
-        && session.draft == *session.case.plan();
+    let parts: Vec<_> = session.case.parts().iter().flat_map(|parts| parts.iter()).collect();
+    let is_sound = parts.iter().all(|(_, part)| part.fault().is_none());
+    let ready = !parts.is_empty() && is_sound && session.draft == *session.case.plan();
     let hint = "Write the implant, the skull, a test-fit model and the design proposal into a new folder";
     actions.extend(
         step_button(ui, Icon::EXPORT, "Export STL", hint, ready && !busy, ready)
@@ -95,9 +98,9 @@ pub fn show(ui: &mut Ui, session: &mut Session, busy: bool, actions: &mut Vec<Ac
     let (segmented, designed, is_stale) = (
         case.results.skull.is_some(),
         case.parts().is_some(),
-        case.results.parts.is_some() && case.prediction().is_none(),
+        case.results.parts.is_some() && case.surveyed().is_none(),
     );
-    let (predicted, is_mask) = (case.prediction().is_some(), case.head.is_mask);
+    let (predicted, is_mask) = (case.surveyed().is_some(), case.head.is_mask);
     heading(ui, 1, "Open the scan", true);
     scan(ui, session);
     if !is_mask {
@@ -116,13 +119,13 @@ pub fn show(ui: &mut Ui, session: &mut Session, busy: bool, actions: &mut Vec<Ac
             );
         }
         heading(ui, 3, "Correct it, if need be", predicted);
-        tools(ui, session, [&Tool::CORRECTING[..3], &Tool::CORRECTING[3..]], actions);
+        tools(ui, session, &[&Tool::CORRECTING[..3], &Tool::CORRECTING[3..]], actions);
     }
     heading(ui, if is_mask { 2 } else { 4 }, "Make the implant", designed);
     if is_stale {
         theme::notice(ui, Icon::WARNING, theme::WARNING, "The skull has changed, so the implant is out of date.");
     }
-    design::material(ui, &mut session.draft.settings);
+    design::material(ui, session);
     if !predicted || (!designed && !busy) {
         let hint = "Find the missing bone and make a part that fits";
         actions.extend(
@@ -130,6 +133,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, busy: bool, actions: &mut Vec<Ac
                 .then_some(Action::Design),
         );
     }
+    regions::list(ui, session, actions);
+    regions::tools(ui, session, actions);
     design::show(ui, session, actions);
     heading(ui, if is_mask { 3 } else { 5 }, "Send it to be made", false);
     export(ui, session, busy, actions);

@@ -25,7 +25,8 @@ pub struct Graphics {
     state: RenderState,
     pub renderer: Renderer,
     canvases: [Option<Canvas>; 4],
-    outlines: [Option<Outline>; 3],
+    /// For each slice view, those of the implants and those of the guides.
+    outlines: [[Option<Outline>; 2]; 3],
 }
 
 impl Graphics {
@@ -75,11 +76,11 @@ impl Graphics {
     }
 
     /// Where a slice view's plane cuts the shapes.
-    pub fn outline(&mut self, view: usize, shapes: Vec<Shape>, camera: &Camera) -> &[[Point; 2]] {
+    pub fn outline(&mut self, view: usize, layer: usize, shapes: Vec<Shape>, camera: &Camera) -> &[[Point; 2]] {
         let normal = camera.axes()[2];
         let plane = [normal * camera.target.coords.dot(&normal), normal].map(Point::from);
-        self.outlines[view].take_if(|outline| outline.0 != shapes || outline.1 != plane);
+        self.outlines[view][layer].take_if(|outline| outline.0 != shapes || outline.1 != plane);
         let cut = || shapes.iter().flat_map(Shape::meshes).flat_map(|mesh| mesh.section(plane[0], normal)).collect();
-        &self.outlines[view].get_or_insert_with(|| (shapes.clone(), plane, cut())).2
+        &self.outlines[view][layer].get_or_insert_with(|| (shapes.clone(), plane, cut())).2
     }
 }

@@ -1,6 +1,8 @@
 //! Three linked slice views and a 3D view. Each is drawn to a texture when it changes, and annotated over that.
 
 mod canvas;
+mod layers;
+mod outlines;
 mod overlay;
 mod scene;
 mod slice;
@@ -8,11 +10,14 @@ mod slice;
 use eframe::egui::{self, Rect, Sense, Ui, vec2};
 
 use super::theme::{self, Icon};
-use super::{Message, Session};
+use super::tools::Tool;
+use super::{Action, Message, Session};
 use crate::io::Head;
 use crate::render::Camera;
 use crate::volume::{Point, Vector};
 pub use canvas::Graphics;
+pub use layers::Layers;
+use outlines::Sight;
 use overlay::Frame;
 pub use scene::Colouring;
 
@@ -29,8 +34,7 @@ pub struct Viewing {
     pub crosshair: Point,
     pub window_hu: [f32; 2],
     pub show_overlay: bool,
-    /// Of the skull, the implants, metal, loose pieces and the missing bone.
-    pub opacities: [f32; 5],
+    pub layers: Layers,
     pub colouring: Colouring,
     /// How far from the crosshair the 3D view is cut open, if it is.
     pub cut_mm: Option<f32>,
@@ -55,7 +59,7 @@ impl Viewing {
             crosshair: head.centre,
             window_hu: BONE_WINDOW_HU,
             show_overlay: true,
-            opacities: [1.0, 1.0, 1.0, 1.0, 0.0],
+            layers: Layers::AFTER,
             colouring: Colouring::Plain,
             cut_mm: None,
             cut_normal: Vector::z(),
@@ -119,15 +123,20 @@ fn pan_and_zoom(ui: &Ui, response: &egui::Response, camera: &mut Camera) -> bool
     pans
 }
 
-/// Feeds the pointer to the pen. `under` gives the patient's point under a place on the screen.
+/// Feeds the pointer to the pen.
 fn use_pen(
     session: &mut Session,
     response: &egui::Response,
-    frame: &Frame,
-    under: &dyn Fn(egui::Pos2) -> Option<Point>,
+    sight: &Sight,
+    actions: &mut Vec<Action>,
 ) -> Result<(), &'static str> {
-    use super::tools::Tool;
-    let (primary, tool) = (egui::PointerButton::Primary, session.pen.tool);
+    let tool = session.pen.tool;
+    if Tool::OUTLINING.contains(&tool) {
+        sight.use_pen(session, response, actions);
+        return Ok(());
+    }
+    let Sight { frame, under, .. } = sight;
+    let primary = egui::PointerButton::Primary;
     let pressed_at = response
         .ctx
         .input(|input| input.pointer.press_origin())
@@ -156,7 +165,13 @@ fn use_pen(
     if response.clicked() || response.drag_stopped() { session.lift_pen() } else { Ok(()) }
 }
 
-pub fn show(ui: &mut Ui, session: &mut Session, graphics: &mut Graphics, message: &mut Option<Message>) {
+pub fn show(
+    ui: &mut Ui,
+    session: &mut Session,
+    graphics: &mut Graphics,
+    message: &mut Option<Message>,
+    actions: &mut Vec<Action>,
+) {
     (session.viewing.probe, session.viewing.frames) = (None, [None; 4]);
     for (view, rect) in layout(ui.max_rect(), session.viewing.enlarged).into_iter().enumerate() {
         let Some(rect) = rect.filter(|rect| rect.is_positive()) else { continue };
@@ -165,9 +180,9 @@ pub fn show(ui: &mut Ui, session: &mut Session, graphics: &mut Graphics, message
         let response = ui.interact(rect, ui.scope_id().with("view"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Image, true, format!("{} view", NAMES[view])));
         let (frame, used) = if view == SCENE {
-            scene::show(ui, &response, session, graphics)
+            scene::show(ui, &response, session, graphics, actions)
         } else {
-            slice::show(ui, &response, view, session, graphics)
+            slice::show(ui, &response, view, session, graphics, actions)
         };
         if let Err(text) = used {
             *message = Some(Message { text: text.into(), is_error: true });

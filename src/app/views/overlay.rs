@@ -123,7 +123,7 @@ impl Frame {
     pub fn pen(&self, ui: &Ui, pen: &mut Pen, pointer: Option<Pos2>) {
         let colour = match pen.tool {
             Tool::Bone => theme::GOOD,
-            Tool::NotBone => theme::ERROR,
+            Tool::NotBone => theme::OUTLINE,
             _ => theme::TEXT,
         };
         let width = pen.diameter_mm().map(|(mm, _)| self.points(*mm));

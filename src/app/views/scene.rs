@@ -1,15 +1,24 @@
 //! The 3D view.
 
+use std::sync::Arc;
+
 use eframe::egui::{self, Align2, Response, Stroke, Ui, vec2};
 
 use super::canvas::{Content, Graphics};
+use super::outlines::Sight;
 use super::overlay::{self, Frame};
 use super::{SCENE, pan_and_zoom, use_pen};
-use crate::app::{Session, theme};
-use crate::render::{BONE_COLOUR, ColourMap, IMPLANT_COLOUR, Shape, Surface};
-use crate::volume::{Point, Vector};
+use crate::app::tools::Tool;
+use crate::app::{Action, Session, theme};
+use crate::render::{BONE_COLOUR, ColourMap, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR, Shape, Surface};
+use crate::segment::Skull;
+use crate::volume::{Field, Point, Vector};
 
 const STALE_COLOUR: [f32; 3] = [0.5, 0.55, 0.6];
+const MISSING_COLOUR: [f32; 3] = [0.9, 0.6, 0.75];
+const METAL_COLOUR: [f32; 3] = [0.75, 0.5, 1.0];
+const CEMENT_COLOUR: [f32; 3] = [0.5, 0.58, 0.95];
+const LOOSE_COLOUR: [f32; 3] = [0.95, 0.55, 0.2];
 
 /// What the implant's colour shows. Those after the first are in the order of its shape's lists of values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,22 +63,55 @@ fn surfaces(session: &Session, map: Option<ColourMap>) -> Vec<Surface> {
         map: None,
         cut,
     };
-    let [bone, implant, metal, loose, missing] = viewing.opacities;
+    let layers = viewing.layers;
+    let unless_stale = |colour| if current { colour } else { STALE_COLOUR };
     let mut surfaces = Vec::new();
-    if let Some((parts, shapes)) = &assets.parts {
-        for (part, shape) in parts.implants.iter().flatten().zip(shapes.iter().flatten()) {
-            let surface = plain(shape, if current { IMPLANT_COLOUR } else { STALE_COLOUR }, implant);
-            surfaces.push(Surface { offset: part.removal * viewing.slide_mm, map: map.filter(|_| current), ..surface });
-        }
+    for part in &assets.parts {
+        let offset = part.of.implant.removal * viewing.slide_mm;
+        let implant = plain(&part.implant, unless_stale(IMPLANT_COLOUR), layers.implant);
+        surfaces.push(Surface { offset, map: map.filter(|_| current), ..implant });
+        surfaces.extend(part.guide.iter().map(|guide| plain(guide, unless_stale(GUIDE_COLOUR), layers.guide)));
     }
-    surfaces.extend(
-        assets.missing.iter().flat_map(|missing| &missing.1).map(|shape| plain(shape, [0.9, 0.5, 0.6], missing)),
-    );
-    surfaces.extend(assets.metal.iter().map(|shape| plain(shape, [0.75, 0.5, 1.0], metal)));
+    let missing = assets.missing.iter().flat_map(|(_, shapes)| shapes);
+    surfaces.extend(missing.map(|shape| plain(shape, MISSING_COLOUR, layers.missing)));
     if let Some(skull) = &assets.skull {
-        surfaces.extend([plain(&skull.loose, [0.95, 0.55, 0.2], loose), plain(&skull.bone, BONE_COLOUR, bone)]);
+        surfaces.extend(skull.removed.iter().map(|shape| plain(shape, REMOVED_COLOUR, layers.removed)));
+        surfaces.extend([
+            plain(&skull.metal, METAL_COLOUR, layers.metal),
+            plain(&skull.cement, CEMENT_COLOUR, layers.cement),
+            plain(&skull.loose, LOOSE_COLOUR, layers.loose),
+            plain(&skull.bone, BONE_COLOUR, layers.skull),
+        ]);
     }
     surfaces
+}
+
+/// Tells the wall that faces the viewer from the inside of the skull, which is seen through a hole.
+struct NearWall {
+    skull: Option<Arc<Skull>>,
+    towards_viewer: Vector,
+}
+
+impl NearWall {
+    /// As cosines: this far round the back no outside is in sight, and a table that faces the middle this much is the inner.
+    const BEHIND: f32 = -0.45;
+    const FACES_MIDDLE: f32 = -0.35;
+
+    fn of(session: &Session, towards_viewer: Vector) -> Self {
+        Self {
+            skull: session.case.results.skull.as_ref().map(|skull| skull.segmentation.skull.clone()),
+            towards_viewer,
+        }
+    }
+
+    fn holds(&self, point: Point) -> bool {
+        self.skull.as_ref().is_none_or(|skull| {
+            let outward = (point - skull.centre).normalize();
+            let is_on_skull = skull.field.sampler(Field::OUTSIDE_MM)(point).abs() < 0.5;
+            let is_inner_table = is_on_skull && skull.field.normal(point, 1.5).dot(&outward) < Self::FACES_MIDDLE;
+            outward.dot(&self.towards_viewer) > Self::BEHIND && !is_inner_table
+        })
+    }
 }
 
 /// The nearest visible point under a place on the screen, where it lies when its part is seated.
@@ -93,6 +135,7 @@ pub fn show(
     response: &Response,
     session: &mut Session,
     graphics: &mut Graphics,
+    actions: &mut Vec<Action>,
 ) -> (Frame, Result<(), &'static str>) {
     let map = session.implant().and_then(|implant| session.viewing.colouring.map(implant.measures.thickness_mm));
     let (surfaces, mut camera) = (surfaces(session, map), session.viewing.cameras[SCENE]);
@@ -108,10 +151,14 @@ pub fn show(
         }
     }
     let before = Frame { camera, rect: response.rect };
-    let used =
-        if pans { Ok(()) } else { use_pen(session, response, &before, &|place| pick(&surfaces, &before, place)) };
+    // What changes the plan acts on the near wall, unless the view has been cut open to reach the inside.
+    let may_reach_inside = Tool::VIEWING.contains(&session.pen.tool) || session.viewing.cut_mm.is_some();
+    let near_wall = NearWall::of(session, camera.axes()[2]);
+    let under = |place| pick(&surfaces, &before, place).filter(|&at| may_reach_inside || near_wall.holds(at));
+    let sight = Sight { frame: &before, is_slice: false, head_centre: session.case.head.centre, under: &under };
+    let used = if pans { Ok(()) } else { use_pen(session, response, &sight, actions) };
     // A drag that did not begin with a tool on a surface turns the view.
-    if response.dragged_by(egui::PointerButton::Primary) && !pans && session.pen.path.is_empty() {
+    if response.dragged_by(egui::PointerButton::Primary) && !pans && !session.pen.is_down() {
         camera.orbit(overlay::glam(response.drag_delta()) / 150.0);
     }
     if response.clicked() {
@@ -121,6 +168,8 @@ pub fn show(
 
     let (frame, is_empty) = (Frame { camera, rect: response.rect }, surfaces.is_empty());
     graphics.paint(ui, SCENE, frame.rect, Content::Scene(camera, surfaces));
+    Sight { frame: &frame, is_slice: false, head_centre: session.case.head.centre, under: &|_| None }
+        .paint(ui, session);
     frame.title(ui, "3D");
     frame.orientation_marker(ui);
     if is_empty {
@@ -131,7 +180,7 @@ pub fn show(
             "The skull appears here after Segment",
             theme::QUIET,
         );
-    } else if session.assets.parts.is_some() && session.case.parts().is_none() {
+    } else if !session.assets.parts.is_empty() && session.case.parts().is_none() {
         overlay::label(
             ui,
             frame.rect.center_top() + vec2(0.0, 6.0),

@@ -3,11 +3,11 @@
 use eframe::egui::{self, Response, Stroke, Ui};
 
 use super::canvas::{Content, Graphics};
+use super::outlines::Sight;
 use super::overlay::{Frame, side_letter};
 use super::{NAMES, pan_and_zoom, use_pen};
-use crate::app::assets::METAL_HU;
 use crate::app::tools::Tool;
-use crate::app::{Session, theme};
+use crate::app::{Action, Session, theme};
 use crate::implant::RimPoint;
 use crate::render::{Camera, Slice};
 
@@ -31,12 +31,27 @@ fn steps(ui: &Ui) -> f32 {
     ui.input(|input| input.events.iter().map(step).sum())
 }
 
+/// Where the slice cuts the implants and, while they are shown, the guides.
+fn paint_parts(ui: &Ui, view: usize, frame: &Frame, session: &Session, graphics: &mut Graphics) {
+    let parts = &session.assets.parts;
+    let layers = session.viewing.layers;
+    let implants = parts.iter().filter(|_| layers.implant > 0.0).map(|part| part.implant.clone()).collect();
+    let guides = parts.iter().filter(|_| layers.guide > 0.0).filter_map(|part| part.guide.clone()).collect();
+    let is_current = session.case.parts().is_some();
+    for (layer, (shapes, colour)) in [(implants, theme::IMPLANT), (guides, theme::GUIDE)].into_iter().enumerate() {
+        let stroke = Stroke::new(1.4, if is_current { colour } else { theme::QUIET });
+        let segments = graphics.outline(view, layer, shapes, &frame.camera).iter();
+        ui.painter().extend(segments.map(|ends| egui::Shape::line_segment(ends.map(|end| frame.project(end)), stroke)));
+    }
+}
+
 pub fn show(
     ui: &Ui,
     response: &Response,
     view: usize,
     session: &mut Session,
     graphics: &mut Graphics,
+    actions: &mut Vec<Action>,
 ) -> (Frame, Result<(), &'static str>) {
     let (station, viewing, grid) =
         (rim_point(session).filter(|_| view == SAGITTAL), &mut session.viewing, session.case.head.hu.grid);
@@ -73,7 +88,9 @@ pub fn show(
     let under_pointer = response.hover_pos().map(|pointer| frame.unproject(pointer));
     viewing.probe =
         viewing.probe.or(under_pointer.and_then(|at| Some((at, session.case.head.hu[grid.voxel_at(at)?].into()))));
-    let used = if pans { Ok(()) } else { use_pen(session, response, &frame, &|place| Some(frame.unproject(place))) };
+    let under = |place| Some(frame.unproject(place));
+    let sight = Sight { frame: &frame, is_slice: true, head_centre: session.case.head.centre, under: &under };
+    let used = if pans { Ok(()) } else { use_pen(session, response, &sight, actions) };
     if steps != 0.0 || response.clicked() || dragged.is_some() {
         ui.ctx().request_repaint(); // The views that were drawn before this one follow the crosshair.
     }
@@ -84,27 +101,12 @@ pub fn show(
         ui,
         view,
         frame.rect,
-        Content::Slice(Box::new(Slice {
-            camera,
-            ct: assets.ct.clone(),
-            overlay,
-            window_hu: viewing.window_hu,
-            metal_hu: METAL_HU,
-        })),
+        Content::Slice(Box::new(Slice { camera, ct: assets.ct.clone(), overlay, window_hu: viewing.window_hu })),
     );
-    let parts = assets
-        .parts
-        .iter()
-        .filter(|_| viewing.show_overlay)
-        .flat_map(|parts| parts.1.iter().flatten().cloned())
-        .collect();
-    let stroke = Stroke::new(1.4, if session.case.parts().is_some() { theme::IMPLANT } else { theme::QUIET });
-    ui.painter().extend(
-        graphics
-            .outline(view, parts, &camera)
-            .iter()
-            .map(|ends| egui::Shape::line_segment(ends.map(|end| frame.project(end)), stroke)),
-    );
+    if viewing.show_overlay {
+        paint_parts(ui, view, &frame, session, graphics);
+        sight.paint(ui, session);
+    }
     if let Some(rim) = station {
         let step = rim.step_mm.map(|mm| format!(", step {mm:+.1} mm")).unwrap_or_default();
         frame.title(

@@ -27,7 +27,7 @@ pub struct Frame {
 #[derive(Debug, Clone)]
 pub struct Kind {
     pub identity: Identity,
-    pub uid: String,
+
     pub modality: String,
     /// Columns, then rows.
     pub pixels: [u64; 2],
@@ -42,8 +42,8 @@ pub struct Kind {
 impl Kind {
     pub fn matches(&self, other: &Self) -> bool {
         let both = |a: Option<f32>| a.is_none_or(|difference| difference < 2e-3);
-        (&self.uid, &self.identity.patient_id, self.pixels, self.is_localizer)
-            == (&other.uid, &other.identity.patient_id, other.pixels, other.is_localizer)
+        (&self.identity.series_uid, &self.identity.patient_id, self.pixels, self.is_localizer)
+            == (&other.identity.series_uid, &other.identity.patient_id, other.pixels, other.is_localizer)
             && self.directions.is_some() == other.directions.is_some()
             && both(
                 self.pixel_mm.zip(other.pixel_mm).map(|(a, b)| (a[0] / b[0] - 1.0).abs() + (a[1] / b[1] - 1.0).abs()),
@@ -97,6 +97,9 @@ pub fn frames(object: &InMemDicomObject, file: usize) -> Vec<(Kind, Frame)> {
         patient_id: text(object, tags::PATIENT_ID),
         date: text(object, tags::STUDY_DATE),
         description: text(object, tags::SERIES_DESCRIPTION),
+        study_uid: text(object, tags::STUDY_INSTANCE_UID),
+        series_uid: text(object, tags::SERIES_INSTANCE_UID),
+        frame_of_reference_uid: text(object, tags::FRAME_OF_REFERENCE_UID),
     };
     // One frame past the limit is enough to have the series refused.
     let count = (number(tags::NUMBER_OF_FRAMES).unwrap_or(1.0) as u32).clamp(1, MAX_SIDE as u32 + 1);
@@ -108,7 +111,6 @@ pub fn frames(object: &InMemDicomObject, file: usize) -> Vec<(Kind, Frame)> {
         let spacing = of_frame(object, index, tags::PIXEL_MEASURES_SEQUENCE, tags::PIXEL_SPACING);
         let kind = Kind {
             identity: identity.clone(),
-            uid: text(object, tags::SERIES_INSTANCE_UID),
             modality: text(object, tags::MODALITY),
             pixels: [columns as u64, rows as u64],
             pixel_mm: spacing.map(|[down, along]| [along, down]).filter(|mm| mm.iter().all(|&mm| mm > 0.0)),

@@ -69,7 +69,7 @@ impl Catalogue {
                 damaged.push((file, cause.clone()));
             }
             for (kind, frame) in header.unwrap_or_default() {
-                let groups = by_uid.entry(kind.uid.clone()).or_default();
+                let groups = by_uid.entry(kind.identity.series_uid.clone()).or_default();
                 match groups.iter_mut().rfind(|group| group.0.matches(&kind)) {
                     Some(group) => group.1.push(frame),
                     None => groups.push((kind, vec![frame])),

@@ -68,7 +68,7 @@ impl Series {
     }
 
     pub fn uid(&self) -> &str {
-        &self.kind.uid
+        &self.kind.identity.series_uid
     }
 
     /// The modality, size and spacing, for a list of series.

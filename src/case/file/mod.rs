@@ -1,7 +1,11 @@
 //! A case as one file: a line with the format's version, then gzipped CBOR.
 //!
-//! The CBOR has the fields of [`Case`] by name. Renaming or removing one makes a new version, which needs a migration here
-//! and a case of the old version among the tests.
+//! A change that an earlier file cannot be read under makes a new version. It needs a migration here, and a case of the
+//! old version among the tests.
+
+mod format1;
+mod format2;
+mod schema;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -14,7 +18,8 @@ use crate::io::{self, WriteError};
 
 pub const EXTENSION: &str = "calvaria";
 const MAGIC: &str = "Calvaria case ";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+const BUFFER_BYTES: usize = 1 << 18;
 /// Several times a case of the largest scan.
 const MAX_BYTES: u64 = 12 << 30;
 
@@ -28,10 +33,15 @@ pub enum FileError {
     Newer(PathBuf, u32),
 }
 
-pub fn is_case(path: &Path) -> bool {
+/// Whether a file starts as a case does, whatever its name.
+pub fn is_saved_case(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(EXTENSION))
-        || (File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC.as_bytes())
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC.as_bytes()
+}
+
+/// Whether a path is to be opened as a case, and not as a scan.
+pub fn is_case(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(EXTENSION)) || is_saved_case(path)
 }
 
 /// Compresses on every core, as a series of gzip members.
@@ -68,7 +78,7 @@ impl Case {
         io::write_atomically(path, tempfile::Builder::new().prefix(".calvaria-"), |file| {
             writeln!(file, "{MAGIC}{VERSION}")?;
             let mut packer = Packer { file, waiting: Vec::new() };
-            ciborium::into_writer(self, &mut packer).map_err(|error| match error {
+            ciborium::into_writer(&format2::Document::of(self), &mut packer).map_err(|error| match error {
                 ciborium::ser::Error::Io(error) => error,
                 ciborium::ser::Error::Value(cause) => std::io::Error::other(cause),
             })?;
@@ -77,20 +87,27 @@ impl Case {
     }
 
     pub fn open(path: &Path) -> Result<Self, FileError> {
-        let (unreadable, damaged) =
-            (|error| FileError::Unreadable(path.into(), error), || FileError::Damaged(path.into()));
-        let (mut file, mut line) =
-            (BufReader::with_capacity(1 << 18, File::open(path).map_err(unreadable)?), Vec::new());
-        file.by_ref().take(32).read_until(b'\n', &mut line).map_err(unreadable)?;
-        match str::from_utf8(&line).ok().and_then(|line| line.strip_prefix(MAGIC)?.trim_end().parse().ok()) {
-            Some(VERSION) => {}
+        const LONGEST_LINE: u64 = 32;
+        let unreadable = |error| FileError::Unreadable(path.into(), error);
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, File::open(path).map_err(unreadable)?);
+        let mut line = Vec::new();
+        file.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).map_err(unreadable)?;
+        let version = str::from_utf8(&line).ok().and_then(|line| line.strip_prefix(MAGIC)?.trim_end().parse().ok());
+        let document = match version {
+            Some(1) => unpack(file).map(format1::Document::migrated),
+            Some(VERSION) => unpack(file),
             Some(newer @ VERSION..) => return Err(FileError::Newer(path.into(), newer)),
-            _ => return Err(damaged()),
-        }
-        let mut stream = BufReader::with_capacity(1 << 18, flate2::bufread::MultiGzDecoder::new(file).take(MAX_BYTES));
-        let case: Self =
-            ciborium::from_reader_with_buffer(&mut stream, &mut vec![0; 1 << 18]).map_err(|_| damaged())?;
-        // The last checksum is only read at the end of the stream.
-        if stream.fill_buf().is_ok_and(<[u8]>::is_empty) { Ok(case) } else { Err(damaged()) }
+            _ => None,
+        };
+        let document = document.filter(format2::Document::is_sound).ok_or_else(|| FileError::Damaged(path.into()))?;
+        Ok(document.into_case())
     }
+}
+
+/// `None` where the stream is damaged.
+fn unpack<T: serde::de::DeserializeOwned>(file: impl BufRead) -> Option<T> {
+    let mut stream = BufReader::with_capacity(BUFFER_BYTES, flate2::bufread::MultiGzDecoder::new(file).take(MAX_BYTES));
+    let document = ciborium::from_reader_with_buffer(&mut stream, &mut vec![0; BUFFER_BYTES]).ok()?;
+    // The last checksum is only read at the end of the stream.
+    stream.fill_buf().is_ok_and(<[u8]>::is_empty).then_some(document)
 }

@@ -1,0 +1,229 @@
+//! The names and the types under which a case file holds each value.
+//!
+//! The code's own types have no say in the file. Renaming a field there fails to compile here, and is mended with a
+//! `#[serde(rename)]` that keeps the file as it is. Only grids, volumes, meshes, a model's manifest and the words that the
+//! command line shares bring their own form.
+
+use std::sync::Arc;
+
+use nalgebra::Affine3;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::case::restore::Sawing;
+use crate::case::{Choice, Corrections, Inferred, Made, Plan};
+use crate::complete::chart::{Chart, Vault};
+use crate::complete::{Bone, Cleaning, Defect, Pose, Prediction, Side};
+use crate::implant::{
+    AirCell, Edit, Fault, Guide, Hole, Implant, Material, Measures, Purpose, RimPoint, Settings, Spread, Style,
+    SurfaceMaps,
+};
+use crate::io::{Finding, Head, Identity};
+use crate::mesh::{Flaw, Mesh};
+use crate::nn::Manifest;
+use crate::region::{Kind, Outline, Proposal, RegionError, Removal};
+use crate::segment::{Label, Maps, Scribble, Seed, Segmentation, Skull};
+use crate::volume::{Field, Grid, Piece, Point, Vector, Volume};
+
+/// Gives each type the form in the file that its twin here has.
+macro_rules! schema {
+    ($($keyword:tt $name:ty { $($body:tt)* })*) => {$(
+        const _: () = {
+            type Own = $name;
+
+            #[derive(Serialize, Deserialize)]
+            #[serde(remote = "Own")]
+            $keyword Twin { $($body)* }
+
+            impl Serialize for Own {
+                fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                    Twin::serialize(self, serializer)
+                }
+            }
+
+            impl<'de> Deserialize<'de> for Own {
+                fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                    Twin::deserialize(deserializer)
+                }
+            }
+        };
+    )*};
+}
+
+// The scan.
+schema! {
+    struct Head {
+        hu: Volume<i16>,
+        is_mask: bool,
+        centre: Point,
+        scan_grid: Grid,
+        view: Grid,
+        identity: Identity,
+        findings: Vec<Finding>,
+    }
+    struct Identity {
+        patient_name: String,
+        patient_id: String,
+        date: String,
+        description: String,
+        #[serde(default)] study_uid: String,
+        #[serde(default)] series_uid: String,
+        #[serde(default)] frame_of_reference_uid: String,
+    }
+}
+
+// What the user decides.
+schema! {
+    struct Plan { corrections: Corrections, radius_mm: Option<f32>, settings: Settings, choices: Vec<Choice> }
+    struct Corrections { scribbles: Vec<Arc<Scribble>>, lambda: f32 }
+    enum Scribble {
+        Stroke { path: Vec<Point>, radius_mm: f32, seed: Option<Seed> },
+        Solid { grid: Grid, voxels: Piece, seed: Seed },
+    }
+    struct Seed { label: Label, spreads: bool }
+    enum Label { Bone, NotBone }
+    struct Choice {
+        anchor: Point,
+        outline: Option<Outline>,
+        make: Option<bool>,
+        settings: Option<Settings>,
+        edits: Vec<Edit>,
+    }
+    struct Settings {
+        material: Material,
+        style: Style,
+        thickness_mm: f32,
+        full_thickness: bool,
+        clearance_mm: f32,
+        least_edge_mm: f32,
+        overlap_mm: f32,
+        drainage_holes: bool,
+        rim_holes: bool,
+        hole_diameter_mm: f32,
+        hole_pitch_mm: f32,
+        hole_margin_mm: f32,
+        temporal_build_up_mm: f32,
+        engrave: bool,
+        #[serde(default = "usual_draft_degrees")] draft_degrees: f32,
+        #[serde(default = "usual_kerf_mm")] kerf_mm: f32,
+    }
+    enum Edit {
+        AddHole(Point),
+        RemoveHole(Point),
+        Tab(Point),
+        Raise { at: Point, mm: f32, radius_mm: f32 },
+        Trim { at: Point, radius_mm: f32 },
+        Direction { at: Point, removal: Vector },
+    }
+}
+
+fn usual_draft_degrees() -> f32 {
+    Settings::default().draft_degrees
+}
+
+fn usual_kerf_mm() -> f32 {
+    Settings::default().kerf_mm
+}
+
+/// As its points.
+impl Serialize for Outline {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.points().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(Vec::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}
+
+// The skull, its regions and their bone.
+schema! {
+    struct Inferred<Maps> { value: Arc<Maps>, model: Manifest }
+    struct Maps {
+        hu: Volume<i16>,
+        odds: Volume<i8>,
+        smoothness: Volume<u8>,
+        foreign: Option<Volume<u8>>,
+        edge_weight: f32,
+    }
+    struct Segmentation { skull: Arc<Skull>, loose: Vec<Piece> }
+    struct Skull { field: Field, view: Grid, centre: Point }
+    struct Inferred<Prediction> { value: Arc<Prediction>, model: Manifest }
+    struct Prediction { pose: Pose, bone: Option<Bone>, cleaning: Cleaning }
+    struct Pose { lps_from_atlas: Affine3<f32>, scale: f32, misfit: f32 }
+    struct Bone { whole: Field, missing: Field, uncertainty: Option<Chart> }
+    struct Defect {
+        missing: Field,
+        centre: Point,
+        volume_mm3: f32,
+        opening_mm2: f32,
+        side: Side,
+        #[serde(default)] runs_out_of_view: bool,
+    }
+    struct Proposal { outline: Outline, kind: Kind, middle: Point, has_remnants: bool, runs_out_of_view: bool }
+    enum Kind { Defect, FailedFlap, FlapInPlace, ImplantInPlace }
+    struct Sawing { outline: Outline, draft_degrees: f32 }
+    struct Vault { outer: Chart, thickness: Chart }
+    struct Removal { solid: Option<Field>, bone_mm3: f32, metal_mm3: f32, cement_mm3: f32, sawn_mm2: f32 }
+    enum RegionError { Points, Crosses, TooSmall, OffVault(f32), Overlaps(usize), OutOfView, LineMisses }
+}
+
+// What is manufactured.
+schema! {
+    struct Made { implant: Arc<Implant>, guide: Option<Arc<Guide>> }
+    struct Implant {
+        mesh: Mesh,
+        blank: Field,
+        removal: Vector,
+        side: Side,
+        holes: Vec<Hole>,
+        rim: Vec<RimPoint>,
+        air_cells: Vec<AirCell>,
+        measures: Measures,
+        maps: SurfaceMaps,
+        faults: Vec<Fault>,
+    }
+    struct Guide {
+        mesh: Mesh,
+        removal: Vector,
+        holes: Vec<Hole>,
+        lift_mm: f32,
+        share_of_cut_guided: f32,
+        faults: Vec<Fault>,
+    }
+    struct Hole {
+        purpose: Purpose,
+        #[serde(rename = "position_lps")] at: Point,
+        #[serde(rename = "axis_lps")] axis: Vector,
+        bone_mm: Option<f32>,
+    }
+    struct RimPoint {
+        at: Point,
+        outward: Vector,
+        normal: Vector,
+        length_mm: f32,
+        gap_mm: Option<f32>,
+        step_mm: Option<f32>,
+    }
+    struct AirCell { name: String, #[serde(rename = "position_lps")] at: Point, distance_mm: f32 }
+    struct Measures {
+        volume_mm3: f32,
+        size_mm: [f32; 3],
+        thickness_mm: f32,
+        thickness_spread_mm: Option<Spread>,
+        thickness_over_opening_mm: Option<Spread>,
+        gap_mm: Option<Spread>,
+        step_mm: Option<Spread>,
+        free_edge_mm: f32,
+        widest_gap_lps: Option<Point>,
+        travel_to_seat_mm: Option<f32>,
+        share_of_opening_covered: f32,
+        uncertainty_mm: Option<Spread>,
+    }
+    struct Spread { least: f32, median: f32, p95: f32, most: f32 }
+    struct SurfaceMaps { thickness_mm: Vec<f32>, gap_mm: Vec<f32>, uncertainty_mm: Vec<f32>, from_mirror_mm: Vec<f32> }
+    enum Fault { Invalid(Flaw), Overlap(f32), Blocked, Inward, Uncovered(f32) }
+    enum Flaw { Open, NotManifold, Inward, SelfIntersecting, Bodies(usize) }
+}

@@ -1,0 +1,166 @@
+//! What a surgeon should know about a region and its part. The window, the report and the PDF show the same notes.
+
+use super::{Made, PartError, Region, Restoration};
+use crate::implant::{Guide, Implant, SLIP_MM, Settings};
+use crate::region::{Kind, Removal};
+use crate::volume::Point;
+
+/// A gap this much wider than the clearance is worth the surgeon's attention.
+const WIDE_GAP_MM: f32 = 1.5;
+/// A guide that a slip lifts by less than this does not rock enough to show that it is out of place.
+const LEAST_LIFT_MM: f32 = 0.05;
+/// A loose piece under this size is noise.
+const LEAST_LOOSE_MM3: f32 = 5.0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Grade {
+    /// It blocks the export.
+    Fault,
+    /// It needs the surgeon's eye.
+    Warning,
+    Information,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Note {
+    pub grade: Grade,
+    pub sentence: String,
+    pub at: Option<Point>,
+}
+
+impl Grade {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Fault => "fault",
+            Self::Warning => "warning",
+            Self::Information => "information",
+        }
+    }
+
+    fn note(self, sentence: impl ToString) -> Note {
+        Note { grade: self, sentence: sentence.to_string(), at: None }
+    }
+}
+
+impl Note {
+    fn at(self, place: Point) -> Self {
+        Self { at: Some(place), ..self }
+    }
+}
+
+/// The sentence, and the place for readers who cannot click on it.
+impl std::fmt::Display for Note {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}", self.sentence)?;
+        self.at.map_or(Ok(()), |at| write!(formatter, " See LPS ({:.0}, {:.0}, {:.0}).", at.x, at.y, at.z))
+    }
+}
+
+impl Region {
+    /// For a region that gets no part: what is left as it is.
+    pub fn note_if_left(&self) -> Option<Note> {
+        let sentence = match self.kind {
+            _ if self.make => return None,
+            Some(Kind::FlapInPlace) => "A bone flap is in place there, so it gets no part unless you replace it.",
+            Some(Kind::ImplantInPlace) => "An old implant is in place there, so it gets no part unless you replace it.",
+            _ => "It gets no part of its own.",
+        };
+        Some(Grade::Information.note(sentence))
+    }
+}
+
+fn of_removal(removal: &Removal) -> Option<Note> {
+    let amounts = [(removal.bone_mm3, "bone"), (removal.cement_mm3, "old implant"), (removal.metal_mm3, "metal")];
+    let worded = |&(mm3, what): &(f32, &str)| match mm3 {
+        ..50.0 => format!("under 0.1 cm³ of {what}"),
+        _ => format!("{:.1} cm³ of {what}", mm3 / 1000.0),
+    };
+    let listed: Vec<String> = amounts.iter().filter(|amount| amount.0 > 0.0).map(worded).collect();
+    let how =
+        if removal.needs_a_saw() { " The bone is sawn along the outline, through the cutting guide." } else { "" };
+    let sentence = format!("To be removed before the part goes in: {}.{how}", listed.join(" and "));
+    removal.solid.as_ref().map(|_| Grade::Warning.note(sentence))
+}
+
+fn of_guide(guide: &Guide) -> Vec<Note> {
+    let mut notes: Vec<Note> = guide
+        .faults
+        .iter()
+        .map(|fault| Grade::Fault.note(format!("Its cutting guide fails a check. {fault}")))
+        .collect();
+    if guide.lift_mm < LEAST_LIFT_MM {
+        notes.push(Grade::Warning.note(format!(
+            "The bone under the guide is so round that a slip of {SLIP_MM} mm lifts it by only {:.2} mm: confirm its place from landmarks or by navigation.",
+            guide.lift_mm
+        )));
+    }
+    if guide.share_of_cut_guided < 0.95 {
+        let percent = 100.0 * guide.share_of_cut_guided;
+        notes.push(Grade::Warning.note(format!("The guide finds a seat along only {percent:.0}% of the cut.")));
+    }
+    if guide.holes.len() < 2 {
+        notes.push(Grade::Warning.note("The bone around the cut is too thin to hold the guide by two screws."));
+    }
+    notes
+}
+
+/// A loose piece outside the outline is neither removed nor part of the host, so the checks pass straight through it.
+fn of_loose_pieces(restoration: &Restoration, removal: Option<&Removal>, implant: &Implant) -> Vec<Note> {
+    let segmentation = &restoration.survey.skull.segmentation;
+    let grid = segmentation.skull.field.grid;
+    let part = implant.blank.sampler(1.0);
+    let removed = removal.and_then(|removal| removal.solid.as_ref()).map(|solid| solid.sampler(1.0));
+    let is_in_the_way = |at: &Point| part(*at) < 0.0 && removed.is_none_or(|removed| removed(*at) > 0.0);
+    let pieces = segmentation.loose.iter().filter(|piece| piece.volume_mm3(&grid) > LEAST_LOOSE_MM3);
+    let places = pieces.filter_map(|piece| piece.voxels().map(|voxel| grid.position(voxel)).find(is_in_the_way));
+    let note = Grade::Warning.note("A loose piece of bone lies where the part goes, and must be taken out.");
+    places.map(|at| note.clone().at(at)).collect()
+}
+
+fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
+    let measures = &implant.measures;
+    let mut notes: Vec<Note> = implant.faults.iter().map(|fault| Grade::Fault.note(fault)).collect();
+    for cell in &implant.air_cells {
+        let sentence = format!(
+            "Air in the {} lies {:.1} mm from the part, and may be open to the defect.",
+            cell.name, cell.distance_mm
+        );
+        notes.push(Grade::Warning.note(sentence).at(cell.at));
+    }
+    if measures.travel_to_seat_mm.is_none() {
+        notes.push(Grade::Warning.note("The part has no seat on the bone, so it needs fixation to hold its height."));
+    }
+    let wide_gap = measures.gap_mm.filter(|gap| gap.p95 > settings.clearance_mm + WIDE_GAP_MM);
+    if let Some((gap, at)) = wide_gap.zip(measures.widest_gap_lps) {
+        notes.push(Grade::Warning.note(format!("Parts of the rim leave a wide gap, up to {:.1} mm.", gap.most)).at(at));
+    }
+    if measures.share_of_opening_covered < 0.95 {
+        let percent = 100.0 * measures.share_of_opening_covered;
+        notes.push(Grade::Warning.note(format!("The part covers {percent:.0}% of the opening.")));
+    }
+    let screws = implant.holes.iter().filter_map(|hole| Some((hole.bone_mm?, hole.at)));
+    if let Some((least_mm, at)) = screws.min_by(|a, b| a.0.total_cmp(&b.0)) {
+        notes.push(Grade::Information.note(format!("The thinnest bone under a screw is {least_mm:.1} mm.")).at(at));
+    }
+    notes
+}
+
+/// The gravest first.
+pub(super) fn of_part(
+    restoration: &Restoration,
+    index: usize,
+    settings: &Settings,
+    made: &Result<Made, PartError>,
+) -> Vec<Note> {
+    let made = match made {
+        Ok(made) => made,
+        Err(error) => return vec![Grade::Fault.note(error)],
+    };
+    let removal = restoration.removal(index);
+    let mut notes = Vec::from_iter(removal.and_then(of_removal));
+    notes.extend(of_implant(&made.implant, settings));
+    notes.extend(of_loose_pieces(restoration, removal, &made.implant));
+    notes.extend(made.guide.iter().flat_map(|guide| of_guide(guide)));
+    notes.sort_by_key(|note| note.grade);
+    notes
+}

@@ -1,0 +1,59 @@
+//! The metal and the old implants that lie in a region's wall.
+
+use super::{Anatomy, Footprint, Wall};
+use crate::segment::Foreign;
+use crate::volume::{Bits, Piece, Point, Volume, VoxelBox, pieces};
+
+/// A mesh lies on the outer table, and staples in the scalp lie further out.
+const OVER_WALL_MM: f32 = 3.5;
+/// An implant may have sunk. A clip on a vessel lies deeper.
+const UNDER_WALL_MM: f32 = 6.0;
+/// A plate that only reaches the rim is still in the way.
+const BESIDE_MM: f32 = 1.5;
+/// Less than a small screw is noise.
+const LEAST_MM3: f32 = 6.0;
+
+/// The pieces of one material that reach into the wall within an outline. Each is whole, with a mesh's flange.
+///
+/// They are on the crop of the skull's grid to `around`.
+pub fn in_wall(
+    material: Foreign,
+    anatomy: Anatomy,
+    around: VoxelBox,
+    footprint: &Footprint,
+    wall: &Wall,
+) -> Vec<Piece> {
+    let Some(maps) = anatomy.maps else { return Vec::new() };
+    let grid = anatomy.skull.field.grid.crop(around);
+    let held = Volume::from_voxels(grid, |voxel| {
+        let in_skull = around.uncropped(voxel);
+        maps.foreign_at(in_skull) == Some(material) && anatomy.segmentation.skull.field[in_skull] > 0.0
+    });
+    let is_in_the_way = |point: Point| {
+        let depth = wall.depth(point);
+        footprint.distance_to(point) < BESIDE_MM
+            && depth.under_outer_mm > -OVER_WALL_MM
+            && depth.under_inner_mm < UNDER_WALL_MM
+    };
+    let mut found = pieces(&Bits::of(&held, |held| held));
+    found.retain(|piece| piece.volume_mm3(&grid) >= LEAST_MM3);
+    found.retain(|piece| piece.voxels().any(|voxel| is_in_the_way(grid.position(voxel))));
+    found
+}
+
+/// The share of a region's rays that meet cement in or near the wall.
+pub fn share_of_cement(anatomy: Anatomy, footprint: &Footprint, wall: &Wall) -> f32 {
+    const EVERY: usize = 11;
+    let Some(maps) = anatomy.maps else { return 0.0 };
+    let grid = maps.hu.grid;
+    let voxel_from_lps = grid.voxel_from_lps();
+    let meets_cement = |at: Point| {
+        let ray = footprint.sheet.ray(at);
+        let [inner, outer] = wall.tables(ray);
+        let radii = (0..).map(|mm| inner - UNDER_WALL_MM + mm as f32).take_while(|&mm| mm < outer + OVER_WALL_MM);
+        let mut voxels = radii.filter_map(|mm| grid.nearest(voxel_from_lps * (footprint.sheet.centre + ray * mm)));
+        voxels.any(|voxel| maps.foreign_at(voxel) == Some(Foreign::Cement))
+    };
+    let met: Vec<bool> = footprint.places().step_by(EVERY).map(meets_cement).collect();
+    met.iter().filter(|&&met| met).count() as f32 / met.len().max(1) as f32
+}

@@ -1,0 +1,214 @@
+//! Proposes an outline round each defect, each failed flap, and each flap or implant that is still in place.
+
+use super::footprint::outline_of;
+use super::rays::Rays;
+use super::sheet::{self, Sheet};
+use super::wall::is_simple;
+use super::{Anatomy, Footprint, Outline, Profile, Wall, flaps, foreign};
+use crate::complete::chart::{self, SPHERE_MM};
+use crate::complete::{Bone, CompletionError, Defect, Pose, SurfaceModel};
+use crate::segment::Skull;
+use crate::volume::{Field, Point, Vector, Volume};
+
+/// The wall is worked out without the bone this near a gap, which may have sunk or be calcified dura.
+const SUSPECT_MM: f32 = 12.0;
+/// A kerf is no wider than this.
+const KERF_MM: f32 = 2.0 * flaps::KERF_RADIUS_MM;
+/// A fracture line or a suture that leaves a region is narrower than twice this, and the outline does not follow it.
+const CRACK_RADIUS_MM: f32 = 1.6;
+/// The smallest flap that is turned is about 25 mm across.
+const LEAST_FLAP_MM2: f32 = 400.0;
+/// Less than this of a defect's opening makes no region.
+const LEAST_OPENING_MM2: f32 = 60.0;
+/// A hole beside a sound flap is a defect of its own from this size: more than a burr hole and its stretch of kerf.
+const BESIDE_FLAP_MM2: f32 = 300.0;
+/// A flap with holes over more than this share of it has failed, and is replaced whole.
+const SOUND_FLAP_HOLES: f32 = 0.17;
+/// An opening is closed by an implant where cement covers this share of it.
+const IMPLANT_COVERS: f32 = 0.5;
+/// The blur that fairs an outline, and how far into the rim that may carry it.
+const FAIRING_MM: f32 = 2.2;
+const INTO_RIM_MM: f32 = 0.7;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Defect,
+    /// Partly dissolved, or in fragments.
+    FailedFlap,
+    FlapInPlace,
+    ImplantInPlace,
+}
+
+impl Kind {
+    /// Whether nothing is missing there, so that a part is only made on request.
+    pub fn is_in_place(self) -> bool {
+        matches!(self, Self::FlapInPlace | Self::ImplantInPlace)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Proposal {
+    pub outline: Outline,
+    pub kind: Kind,
+    /// On the contour, as far as can be from the outline.
+    pub middle: Point,
+    /// Whether its wall holds bone that an operation has cut free. In a clean hole, whatever is joined to the skull is sound.
+    pub has_remnants: bool,
+    /// Whether the scan ends on its rim.
+    pub runs_out_of_view: bool,
+}
+
+/// A defect's rays.
+struct Opening {
+    rays: Rays,
+    runs_out_of_view: bool,
+}
+
+impl Opening {
+    fn of(defect: &Defect, skull: &Skull, pose: &Pose, bone: Option<&Bone>) -> Self {
+        const MARGIN_MM: f32 = 12.0;
+        let sheet = Sheet::around(pose, &defect.some_points(), MARGIN_MM);
+        let open = Profile::of(&sheet, skull, pose, bone, &[defect], |_| None).opening();
+        let is_open = |ray: Vector| {
+            let pixel = sheet.pixel(pose.lps_from_atlas * Point::from(ray));
+            sheet.grid.nearest(pixel).is_some_and(|pixel| open[pixel])
+        };
+        Self { rays: Rays::of(is_open), runs_out_of_view: defect.runs_out_of_view }
+    }
+}
+
+/// Those of some rays whose bone, if they have any, lies wholly under the wall.
+fn sunken(rays: &Rays, skull: &Skull, wall: &Wall, surface: &SurfaceModel) -> Rays {
+    const STEP_MM: f32 = 0.5;
+    /// The wall is only an estimate. Thin bone may lie this far under its outer table, and any bone this far over it.
+    const DOUBT_MM: f32 = 4.0;
+    let bone = skull.field.sampler(Field::OUTSIDE_MM);
+    let beyond_view = skull.view.box_distance();
+    rays.filtered(|direction| {
+        let ray = (wall.pose.lps_from_atlas * direction).normalize();
+        let point = |mm: f32| wall.pose.centre() + ray * mm;
+        let [inner, outer] = wall.tables(ray);
+        let lowest = inner.min(outer - DOUBT_MM);
+        let mut radii = (0..).map(|step| lowest + step as f32 * STEP_MM).take_while(|&mm| mm < outer + 2.0 * DOUBT_MM);
+        is_simple(surface, direction) && beyond_view(point(outer)) < 0.0 && radii.all(|mm| bone(point(mm)) > 0.0)
+    })
+}
+
+/// A fair curve round some rays, on the wall's outer table. It may cut across a nibble in the rim, and hardly into bone.
+fn outline_round(rays: &Rays, wall: &Wall) -> Option<Outline> {
+    const MARGIN_MM: f32 = 10.0;
+    let pose = &wall.pose;
+    let points: Vec<Point> = rays.directions().map(|ray| pose.lps_from_atlas * Point::from(ray * SPHERE_MM)).collect();
+    let sheet = Sheet::around(pose, &points, MARGIN_MM);
+    let atlas_from_lps = pose.atlas_from_lps();
+    let inside = Volume::from_fn(sheet.grid, |at| rays.contains(atlas_from_lps * sheet.ray(at)));
+    let sharp = sheet::outline_distance(&inside, MARGIN_MM);
+    let fair = sharp.clone().blurred(FAIRING_MM).zip(&sharp, |fair, sharp| fair.max(sharp - INTO_RIM_MM));
+    outline_of(&sheet, &fair, &Volume::from_fn(sheet.grid, |at| wall.tables(sheet.ray(at))[1])).ok()
+}
+
+fn middle_of(footprint: &Footprint, wall: &Wall) -> Point {
+    wall.on_outer_table(footprint.sheet.centre + footprint.sheet.ray(footprint.middle()))
+}
+
+/// The gaps in the vault, and the bone that they have cut free.
+struct Gaps {
+    /// With no bone in the wall.
+    open: Rays,
+    remnants: Rays,
+    /// Both, with the kerfs between them.
+    whole: Rays,
+    wall: Wall,
+}
+
+impl Gaps {
+    /// `None` where the vault has neither a defect nor a flap.
+    fn of(defects: &Rays, anatomy: Anatomy, surface: &SurfaceModel) -> Result<Option<Self>, CompletionError> {
+        let Anatomy { skull, pose, .. } = anatomy;
+        let measured = surface.measure(skull, pose);
+        let clefts = flaps::clefts(anatomy, &measured, surface);
+        let enclosed = defects.with(&clefts).enclosing(flaps::BRIDGE_RADIUS_MM);
+        let mut suspects = enclosed.pieces(LEAST_OPENING_MM2);
+        suspects.retain(|area| !area.within(defects).is_empty() || area.opened(KERF_MM).area_mm2() > LEAST_FLAP_MM2);
+        if suspects.is_empty() {
+            return Ok(None);
+        }
+        let suspect = suspects.iter().sum::<Rays>().grown(SUSPECT_MM);
+        let wall = Wall::without(&suspect.on_chart(), &measured, pose, surface)?;
+        let loose = flaps::through_loose_pieces(anatomy, &wall);
+        let open = defects.with(&sunken(&suspect, skull, &wall, surface)).without(&loose);
+        let clefts = clefts.within(&suspect).without(&loose);
+        let remnants = flaps::remnants(&open.with(&clefts));
+        let kerfs = clefts.within(&remnants.grown(KERF_MM));
+        let whole = open.with(&remnants).with(&kerfs).enclosing(0.0).opened(CRACK_RADIUS_MM);
+        Ok(Some(Self { open, remnants, whole, wall }))
+    }
+
+    /// The regions in one connected area: itself, and any wide hole beside a sound flap.
+    fn regions(&self, area: Rays, defects: &Rays) -> Vec<(Kind, Rays)> {
+        let has_defect = area.within(defects).area_mm2() >= LEAST_OPENING_MM2 / 2.0;
+        let remnants_mm2 = area.within(&self.remnants).area_mm2();
+        if remnants_mm2 < LEAST_FLAP_MM2 {
+            return Vec::from_iter(has_defect.then_some((Kind::Defect, area)));
+        }
+        let holes = area.within(&self.open).opened(flaps::KERF_RADIUS_MM);
+        let mut wide = holes.pieces(BESIDE_FLAP_MM2);
+        wide.retain(|hole| !hole.within(defects).is_empty());
+        let has_failed = holes.area_mm2() > SOUND_FLAP_HOLES * area.area_mm2() || wide.len() > 1;
+        if has_defect && has_failed {
+            return vec![(Kind::FailedFlap, area)];
+        }
+        wide.into_iter().map(|hole| (Kind::Defect, hole)).chain([(Kind::FlapInPlace, area)]).collect()
+    }
+}
+
+/// The defects, largest first, and then what is in place. `bone` and `defects` are what was predicted for the skull.
+pub fn propose(
+    anatomy: Anatomy,
+    bone: Option<&Bone>,
+    defects: &[Defect],
+    surface: &SurfaceModel,
+) -> Result<Vec<Proposal>, CompletionError> {
+    let Anatomy { skull, pose, .. } = anatomy;
+    let openings: Vec<Opening> = defects.iter().map(|defect| Opening::of(defect, skull, pose, bone)).collect();
+    let defects: Rays = openings.iter().map(|opening| &opening.rays).sum();
+    let Some(gaps) = Gaps::of(&defects, anatomy, surface)? else { return Ok(Vec::new()) };
+
+    let areas = gaps.whole.pieces(LEAST_OPENING_MM2);
+    let mut regions: Vec<(Kind, Rays)> = areas.into_iter().flat_map(|area| gaps.regions(area, &defects)).collect();
+    regions.sort_by(|a, b| b.1.area_mm2().total_cmp(&a.1.area_mm2()));
+    let proposal = |(kind, rays): (Kind, Rays)| {
+        let outline = outline_round(&rays, &gaps.wall)?;
+        let footprint = Footprint::of(&outline, pose).ok()?;
+        let holds_implant = foreign::share_of_cement(anatomy, &footprint, &gaps.wall) > IMPLANT_COVERS;
+        let mut cut_short = openings.iter().filter(|opening| opening.runs_out_of_view);
+        Some(Proposal {
+            middle: middle_of(&footprint, &gaps.wall),
+            outline,
+            kind: if holds_implant { Kind::ImplantInPlace } else { kind },
+            has_remnants: !rays.within(&gaps.remnants).is_empty(),
+            runs_out_of_view: cut_short.any(|opening| !opening.rays.within(&rays).is_empty()),
+        })
+    };
+    let mut proposals: Vec<Proposal> = regions.into_iter().filter_map(proposal).collect();
+    proposals.sort_by_key(|proposal| proposal.kind.is_in_place());
+    Ok(proposals)
+}
+
+impl Proposal {
+    /// The outline of a defect's opening alone, for a case that was saved before there were regions.
+    pub fn of_defect(defect: &Defect, skull: &Skull, pose: &Pose, bone: &Bone) -> Option<Self> {
+        let whole = bone.whole.sampler(Field::OUTSIDE_MM);
+        let remaining = skull.field.sampler(Field::OUTSIDE_MM);
+        let radii = chart::from_fn(|_| SPHERE_MM);
+        let restored =
+            chart::Vault::measure(|at| whole(at).min(remaining(at)), &skull.view, &pose.lps_from_atlas, &radii);
+        let smooth = |chart: &chart::Chart| sheet::fitted(chart, chart.grid.spacing_mm()[0]);
+        let vault = chart::Vault { outer: smooth(&restored.outer), thickness: smooth(&restored.thickness) };
+        let rays = Opening::of(defect, skull, pose, Some(bone)).rays.enclosing(0.0);
+        let wall = Wall::new(*pose, vault);
+        let outline = outline_round(Some(&rays).filter(|rays| !rays.is_empty())?, &wall)?;
+        let middle = middle_of(&Footprint::of(&outline, pose).ok()?, &wall);
+        Some(Self { outline, kind: Kind::Defect, middle, has_remnants: false, runs_out_of_view: false })
+    }
+}

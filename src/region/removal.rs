@@ -1,0 +1,334 @@
+//! Takes out of the skull what lies in the wall within an outline. What is left is the host.
+//!
+//! The sound rim stays where it only just reaches past the outline, so a clean hole needs no saw. So does what lies under
+//! the wall, such as calcified dura or the sphenoid's ridge, and what lies over it, such as the zygomatic arch.
+
+use std::collections::VecDeque;
+
+use super::wall::{Depth, is_simple};
+use super::{Anatomy, Footprint, Proposal, RegionError, Wall, foreign};
+use crate::complete::chart::{self, Chart};
+use crate::complete::{Pose, SurfaceModel};
+use crate::segment::{Foreign, Skull};
+use crate::volume::{Bits, Field, Grid, Piece, Point, Vector, Volume, Voxel, VoxelBox, pieces};
+
+/// Bone that reaches no further than this past the outline is the rim's own roughness.
+const ROUGHNESS_MM: f32 = 2.0;
+/// How far along the wall a cut reaches from the bone that calls for it. It carries the cut back out to the outline.
+const SIDEWAYS_MM: f32 = 5.0;
+/// How far under the wall a cut follows the bone, and how far over it: a tumour grows both ways.
+const DEEPEST_MM: f32 = 12.0;
+const HIGHEST_MM: f32 = 35.0;
+/// Less bone than this on the rim is a spur, which the part goes round.
+const LEAST_MM3: f32 = 40.0;
+/// Calcified dura is thinner than twice this, and a fragment of the skull is thicker over at least a share of it.
+const DURA_HALF_MM: f32 = 1.4;
+const THICK_SHARE: f32 = 0.06;
+/// Less bone than this under the wall does not mislead the contour.
+const LEAST_DURA_MM3: f32 = 120.0;
+
+/// The face along which a region is sawn: through the outline on the outer table, and narrowing inward.
+#[derive(Clone, Copy)]
+pub struct Cut<'a> {
+    pub footprint: &'a Footprint,
+    pub wall: &'a Wall,
+    pub draft_degrees: f32,
+}
+
+impl Cut<'_> {
+    /// Refuses an outline that does not lie on this skull's vault, or whose rim the scan does not show.
+    pub fn check(&self, skull: &Skull) -> Result<(), RegionError> {
+        /// Points may be placed on a tumour, or deep in a slice, but not all of them.
+        const TYPICALLY_MM: f32 = 12.0;
+        let curve = self.footprint.outline.curve(2.0);
+        let mut away: Vec<f32> = curve.iter().map(|&point| self.wall.depth(point).under_outer_mm.abs()).collect();
+        away.sort_by(f32::total_cmp);
+        let beyond_view = skull.view.box_distance();
+        if away[away.len() / 2] > TYPICALLY_MM {
+            Err(RegionError::OffVault(away[away.len() / 2]))
+        } else if curve.iter().any(|&point| beyond_view(point) > 0.0) {
+            Err(RegionError::OutOfView)
+        } else {
+            Ok(())
+        }
+    }
+    /// Negative on the side that is removed.
+    pub fn distance_to(&self, point: Point) -> f32 {
+        // Far over the bone no saw follows the draft, which would only take more of what overhangs the outline.
+        const DRAFTED_OVER_MM: f32 = 8.0;
+        let depth_mm = self.wall.depth(point).under_outer_mm.max(-DRAFTED_OVER_MM);
+        self.footprint.distance_to(point) + depth_mm * self.draft_degrees.to_radians().tan()
+    }
+
+    /// The voxels of `grid` that may hold anything to remove.
+    fn reach(&self, grid: &Grid) -> VoxelBox {
+        /// A mesh's flange reaches this far past the outline.
+        const FLANGE_MM: f32 = 18.0;
+        let sheet = &self.footprint.sheet;
+        let ends = |at: Point| {
+            let [inner, outer] = self.wall.tables(sheet.ray(at));
+            [inner, outer + HIGHEST_MM - FLANGE_MM].map(|mm| sheet.centre + sheet.ray(at) * mm)
+        };
+        grid.box_around(self.footprint.places().step_by(7).flat_map(ends), FLANGE_MM)
+    }
+}
+
+/// What the surgeon takes out of one region.
+#[derive(Debug, Clone, Default)]
+pub struct Removal {
+    /// All of it. `None` where there is nothing.
+    pub solid: Option<Field>,
+    pub bone_mm3: f32,
+    pub metal_mm3: f32,
+    pub cement_mm3: f32,
+    /// The area of the faces at which that bone is sawn from the host.
+    pub sawn_mm2: f32,
+}
+
+impl Removal {
+    /// Under this, a spur or a thin bridge is nibbled away with forceps, and needs no guide.
+    const LEAST_SAWN_MM2: f32 = 40.0;
+
+    /// Sets to one the rays of a chart that pass through any of it.
+    pub fn mark(&self, rays: &mut Chart, pose: &Pose) {
+        let Some(solid) = &self.solid else { return };
+        let in_atlas = solid.grid.transformed(&pose.atlas_from_lps());
+        for voxel in Piece::of(&Bits::of(solid, |mm| mm < 0.0)).voxels() {
+            let pixel = rays.grid.nearest(chart::pixel(in_atlas.position(voxel).coords, chart::SIZE));
+            pixel.into_iter().for_each(|pixel| rays[pixel] = 1.0);
+        }
+    }
+
+    pub fn needs_a_saw(&self) -> bool {
+        self.sawn_mm2 >= Self::LEAST_SAWN_MM2
+    }
+}
+
+fn is_in_reach(depth: Depth) -> bool {
+    depth.under_inner_mm < DEEPEST_MM && depth.under_outer_mm > -HIGHEST_MM
+}
+
+/// The bone in a box around one region, and which of it goes.
+struct Excision<'a> {
+    cut: Cut<'a>,
+    bone: Field,
+    taken: Volume<bool>,
+}
+
+impl<'a> Excision<'a> {
+    /// The loose pieces within the outline are put back, so that the same rules decide on them.
+    fn new(cut: Cut<'a>, host: &Field, around: VoxelBox, anatomy: Anatomy) -> (Self, bool) {
+        let mut bone = host.crop(around);
+        let is_within = |voxel: Voxel| {
+            let point = host.grid.position(voxel);
+            cut.footprint.distance_to(point) < 0.0 && is_in_reach(cut.wall.depth(point))
+        };
+        let mostly_within =
+            |piece: &&Piece| 2 * piece.voxels().filter(|&voxel| is_within(voxel)).count() > piece.voxel_count;
+        let loose: Vec<&Piece> = anatomy.segmentation.loose.iter().filter(mostly_within).collect();
+        for voxel in loose.iter().flat_map(|piece| piece.voxels()) {
+            for near in host.grid.neighbours(voxel).chain([voxel]) {
+                let Some(here) = around.place(near) else { continue };
+                let mm = anatomy.segmentation.skull.field[near].abs();
+                bone[here] = bone[here].min(if near == voxel { -mm } else { mm });
+            }
+        }
+        if !loose.is_empty() {
+            bone = bone.redistanced(Field::OUTSIDE_MM);
+        }
+        (Self { cut, taken: Volume::filled(bone.grid, false), bone }, !loose.is_empty())
+    }
+
+    /// The bone that is left and passes a test.
+    fn remaining(&self, test: impl Fn(Point) -> bool + Sync) -> Vec<Piece> {
+        let grid = self.bone.grid;
+        let passes = |voxel| self.bone[voxel] < 0.0 && !self.taken[voxel] && test(grid.position(voxel));
+        pieces(&Bits::of(&Volume::from_voxels(grid, passes), |passes| passes))
+    }
+
+    fn is_well_inside(&self, point: Point) -> bool {
+        self.cut.footprint.distance_to(point) < -ROUGHNESS_MM
+    }
+
+    /// Takes the bone in the wall, and from there all that is joined to it along the rays, and out to the cut.
+    ///
+    /// Within the `clean` holes no cut starts: there the wall's estimate only brushes sound bone, such as the sphenoid's wing.
+    fn saw(&mut self, clean: &[Footprint]) {
+        let grid = self.bone.grid;
+        let centre = self.cut.footprint.sheet.centre;
+        let is_in_clean_hole = |point: Point| clean.iter().any(|hole| hole.distance_to(point) < 0.0);
+        let mut in_wall = self.remaining(|point| {
+            self.is_well_inside(point) && self.cut.wall.depth(point).is_in_wall() && !is_in_clean_hole(point)
+        });
+        in_wall.retain(|piece| piece.volume_mm3(&grid) >= LEAST_MM3);
+        let with_ray = |voxel: Voxel| (voxel, (grid.position(voxel) - centre).normalize());
+        let mut front: VecDeque<(Voxel, Vector)> = in_wall.iter().flat_map(Piece::voxels).map(with_ray).collect();
+        front.iter().for_each(|&(voxel, _)| self.taken[voxel] = true);
+        while let Some((voxel, first_ray)) = front.pop_front() {
+            for next in grid.neighbours(voxel) {
+                let point = grid.position(next);
+                let goes = self.bone[next] < 0.0
+                    && !self.taken[next]
+                    && (point - centre).cross(&first_ray).norm() < SIDEWAYS_MM
+                    && self.cut.distance_to(point) < 0.0
+                    && is_in_reach(self.cut.wall.depth(point));
+                if goes {
+                    self.taken[next] = true;
+                    front.push_back((next, first_ray));
+                }
+            }
+        }
+    }
+
+    fn is_dura(&self, piece: &Piece) -> bool {
+        let grid = self.bone.grid;
+        let is_under = |voxel: &Voxel| {
+            let depth = self.cut.wall.depth(grid.position(*voxel));
+            depth.under_outer_mm > 0.0 && !depth.is_in_wall()
+        };
+        let thick = piece.voxels().filter(|&voxel| self.bone[voxel] < -DURA_HALF_MM).count();
+        let is_thin = (thick as f32) < THICK_SHARE * piece.voxel_count as f32;
+        let is_a_chip = piece.voxels().flat_map(|voxel| grid.neighbours(voxel)).any(|voxel| self.taken[voxel])
+            && piece.volume_mm3(&grid) < LEAST_DURA_MM3;
+        is_thin && !is_a_chip && 2 * piece.voxels().filter(is_under).count() > piece.voxel_count
+    }
+
+    /// Takes what nothing holds within the outline: fragments, and whatever the saw has freed.
+    fn clear_fragments(&mut self) {
+        let grid = self.bone.grid;
+        let lies_within = |voxel: Voxel| {
+            let is_inner_voxel = grid.neighbours(voxel).count() == 6;
+            is_inner_voxel && self.cut.footprint.distance_to(grid.position(voxel)) < ROUGHNESS_MM
+        };
+        let reaches_wall = |voxel: Voxel| {
+            let depth = self.cut.wall.depth(grid.position(voxel));
+            self.taken_beside(voxel) || (is_in_reach(depth) && !depth.is_over_wall())
+        };
+        let mut free = self.remaining(|_| true);
+        free.retain(|piece| {
+            piece.voxels().all(lies_within) && piece.voxels().any(reaches_wall) && !self.is_dura(piece)
+        });
+        free.iter().flat_map(Piece::voxels).for_each(|voxel| self.taken[voxel] = true);
+    }
+
+    fn taken_beside(&self, voxel: Voxel) -> bool {
+        self.bone.grid.neighbours(voxel).any(|other| self.taken[other])
+    }
+
+    /// The bone that stays, and the bone that goes. Where the two meet on the cut, each has the cut's own surface.
+    fn parted(&self) -> [Field; 2] {
+        let grid = self.bone.grid;
+        let half_voxel_mm = grid.spacing_mm()[0] / 2.0;
+        let to_boundary = Volume::from_voxels(grid, |voxel| {
+            let is_taken = self.taken[voxel];
+            let is_other_bone = |other: Voxel| self.bone[other] < 0.0 && self.taken[other] != is_taken;
+            if self.bone[voxel] >= 0.0 || !grid.neighbours(voxel).any(is_other_bone) {
+                return Field::OUTSIDE_MM;
+            }
+            let to_cut = self.cut.distance_to(grid.position(voxel));
+            let is_on_cut = (to_cut < 0.0) == is_taken && to_cut.abs() < 2.0 * half_voxel_mm;
+            if is_on_cut { to_cut.abs().max(1e-3) } else { half_voxel_mm }
+        });
+        [false, true].map(|taken| {
+            Volume::from_voxels(grid, |voxel| match self.bone[voxel] {
+                mm @ 0.0.. => mm,
+                _ if self.taken[voxel] != taken => to_boundary[voxel],
+                mm => mm.max(-to_boundary[voxel]),
+            })
+        })
+    }
+
+    /// Each face between a voxel that goes and one that stays counts for its projection on a surface of any slope.
+    fn sawn_mm2(&self) -> f32 {
+        const MEAN_PROJECTION: f32 = 2.0 / 3.0;
+        let grid = self.bone.grid;
+        let taken = grid.all().voxels().filter(|&voxel| self.taken[voxel]);
+        let faces = taken
+            .flat_map(|voxel| grid.neighbours(voxel))
+            .filter(|&other| self.bone[other] < 0.0 && !self.taken[other]);
+        faces.count() as f32 * grid.spacing_mm()[0].powi(2) * MEAN_PROJECTION
+    }
+
+    /// The bone that stays close under the wall. The contour must not follow it.
+    fn dura(&self, surface: &SurfaceModel) -> Vec<Piece> {
+        let atlas_from_lps = self.cut.wall.pose.atlas_from_lps();
+        let mut found = self.remaining(|point| {
+            let depth = self.cut.wall.depth(point);
+            let is_under = depth.under_outer_mm > 0.0 && is_in_reach(depth);
+            is_under && self.is_well_inside(point) && is_simple(surface, (atlas_from_lps * point).coords)
+        });
+        found.retain(|piece| piece.volume_mm3(&self.bone.grid) >= LEAST_DURA_MM3);
+        found
+    }
+}
+
+/// A skull in the course of an operation.
+pub struct Theatre<'a> {
+    anatomy: Anatomy<'a>,
+    surface: &'a SurfaceModel,
+    /// The proposals in which no remnant was found.
+    clean: Vec<Footprint>,
+    /// `None` until something has changed.
+    host: Option<Field>,
+    /// The voxels of the host that lie under a region, on the skull's grid.
+    dura: Vec<Voxel>,
+}
+
+/// What the operation leaves. Each is `None` where it is the skull itself.
+pub struct Operated {
+    pub host: Option<Skull>,
+    /// The host without what stays under the regions: all that shaping may trust.
+    pub bare: Option<Skull>,
+}
+
+impl<'a> Theatre<'a> {
+    pub fn new(anatomy: Anatomy<'a>, proposals: &[Proposal], surface: &'a SurfaceModel) -> Self {
+        let clean = proposals.iter().filter(|proposal| !proposal.has_remnants);
+        let clean = clean.filter_map(|proposal| Footprint::of(&proposal.outline, anatomy.pose).ok()).collect();
+        Self { anatomy, surface, clean, host: None, dura: Vec::new() }
+    }
+
+    pub fn remove(&mut self, cut: Cut) -> Removal {
+        let skull = &self.anatomy.skull.field;
+        let around = cut.reach(&skull.grid);
+        let (mut excision, has_loose_pieces) =
+            Excision::new(cut, self.host.as_ref().unwrap_or(skull), around, self.anatomy);
+        excision.saw(&self.clean);
+        excision.clear_fragments();
+        self.dura
+            .extend(excision.dura(self.surface).iter().flat_map(Piece::voxels).map(|voxel| around.uncropped(voxel)));
+
+        let grid = excision.bone.grid;
+        let bone_mm3 = excision.taken.values.iter().filter(|&&taken| taken).count() as f32 * grid.voxel_mm3();
+        let [metal, cement] = [Foreign::Metal, Foreign::Cement]
+            .map(|material| foreign::in_wall(material, self.anatomy, around, cut.footprint, cut.wall));
+        if bone_mm3 == 0.0 && !has_loose_pieces && metal.is_empty() && cement.is_empty() {
+            return Removal::default();
+        }
+        let [stays, goes] = excision.parted();
+        self.host.get_or_insert_with(|| skull.clone()).paste(&stays, around);
+
+        let mut objects = Volume::filled(grid, 0);
+        metal.iter().chain(&cement).flat_map(Piece::voxels).for_each(|voxel| objects[voxel] = 1);
+        let solid = goes.zip(&Field::of_mask(&objects), f32::min);
+        let volume_mm3 = |found: &[Piece]| found.iter().fold(0.0, |sum, piece| sum + piece.volume_mm3(&grid));
+        Removal {
+            solid: solid.bounds(|mm| mm < 0.0).map(|bounds| solid.crop(grid.grown(bounds, 2))),
+            bone_mm3,
+            metal_mm3: volume_mm3(&metal),
+            cement_mm3: volume_mm3(&cement),
+            sawn_mm2: excision.sawn_mm2(),
+        }
+    }
+
+    pub fn finish(self) -> Operated {
+        let skull = self.anatomy.skull;
+        let as_skull = |field: Field| Skull { field, ..*skull }.with_true_distances();
+        let bare = (!self.dura.is_empty()).then(|| {
+            let mut field = self.host.clone().unwrap_or_else(|| skull.field.clone());
+            self.dura.iter().for_each(|&voxel| field[voxel] = field[voxel].abs().max(0.1));
+            as_skull(field)
+        });
+        Operated { host: self.host.map(as_skull), bare }
+    }
+}
