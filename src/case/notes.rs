@@ -1,12 +1,16 @@
 //! What a surgeon should know about a region and its part. The window, the report and the PDF show the same notes.
 
 use super::{Made, PartError, Region, Restoration};
-use crate::implant::{Guide, Implant, SLIP_MM, Settings};
+use crate::implant::{Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
 use crate::region::{Kind, Removal};
 use crate::volume::Point;
 
 /// A gap this much wider than the clearance is worth the surgeon's attention.
 const WIDE_GAP_MM: f32 = 1.5;
+/// A free edge that is longer than this leaves the part cantilevered.
+const LONG_FREE_EDGE_MM: f32 = 25.0;
+/// A contour that may be out by more than this can show through the scalp.
+const WIDE_BAND_MM: f32 = 2.5;
 /// A guide that a slip lifts by less than this does not rock enough to show that it is out of place.
 const LEAST_LIFT_MM: f32 = 0.05;
 /// A loose piece under this size is noise.
@@ -63,6 +67,10 @@ impl Region {
             _ if self.make => return None,
             Some(Kind::FlapInPlace) => "A bone flap is in place there, so it gets no part unless you replace it.",
             Some(Kind::ImplantInPlace) => "An old implant is in place there, so it gets no part unless you replace it.",
+            Some(Kind::Fontanelle) => "It is open by nature, so it gets no part unless you ask for one.",
+            Some(Kind::Doubtful) => {
+                "The bone there is too uncertain to call it a defect, so it gets no part unless you ask for one."
+            }
             _ => "It gets no part of its own.",
         };
         Some(Grade::Information.note(sentence))
@@ -119,7 +127,8 @@ fn of_loose_pieces(restoration: &Restoration, removal: Option<&Removal>, implant
 
 fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
     let measures = &implant.measures;
-    let mut notes: Vec<Note> = implant.faults.iter().map(|fault| Grade::Fault.note(fault)).collect();
+    let mut notes: Vec<Note> =
+        implant.faults.iter().map(|fault| Note { at: fault.place(), ..Grade::Fault.note(fault) }).collect();
     for cell in &implant.air_cells {
         let sentence = format!(
             "Air in the {} lies {:.1} mm from the part, and may be open to the defect.",
@@ -127,16 +136,38 @@ fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
         );
         notes.push(Grade::Warning.note(sentence).at(cell.at));
     }
-    if measures.travel_to_seat_mm.is_none() {
-        notes.push(Grade::Warning.note("The part has no seat on the bone, so it needs fixation to hold its height."));
+    let has_screws = implant.holes.iter().any(|hole| hole.purpose == Purpose::Screw);
+    if measures.travel_to_seat_mm.is_none() && !has_screws {
+        notes
+            .push(Grade::Warning.note(
+                "The part has no seat on the bone and no screws, so it needs plates or tabs to hold its height.",
+            ));
+    }
+    let free = implant.rim.iter().filter(|point| point.gap_mm.is_none()).collect::<Vec<_>>();
+    if let Some(middle) = free.get(free.len() / 2).filter(|_| measures.free_edge_mm > LONG_FREE_EDGE_MM) {
+        notes.push(
+            Grade::Warning
+                .note(format!("{:.0} mm of the part's edge meets no bone.", measures.free_edge_mm))
+                .at(middle.at),
+        );
+    }
+    if let Some(band) = measures.uncertainty_mm.filter(|band| band.p95 > WIDE_BAND_MM) {
+        notes.push(Grade::Warning.note(format!(
+            "The contour is uncertain by ±{:.1} mm in places: compare it with the other side.",
+            band.p95
+        )));
+    }
+    let is_tolerable = |mm: f32| (MOST_INTRUSION_MM / 2.0..=MOST_INTRUSION_MM).contains(&mm);
+    if let Some((mm, at)) = measures.intrusion.filter(|&(mm, _)| is_tolerable(mm)) {
+        notes.push(
+            Grade::Warning
+                .note(format!("The part reaches {mm:.1} mm past the inner table, and may press on the dura."))
+                .at(at),
+        );
     }
     let wide_gap = measures.gap_mm.filter(|gap| gap.p95 > settings.clearance_mm + WIDE_GAP_MM);
     if let Some((gap, at)) = wide_gap.zip(measures.widest_gap_lps) {
         notes.push(Grade::Warning.note(format!("Parts of the rim leave a wide gap, up to {:.1} mm.", gap.most)).at(at));
-    }
-    if measures.share_of_opening_covered < 0.95 {
-        let percent = 100.0 * measures.share_of_opening_covered;
-        notes.push(Grade::Warning.note(format!("The part covers {percent:.0}% of the opening.")));
     }
     let screws = implant.holes.iter().filter_map(|hole| Some((hole.bone_mm?, hole.at)));
     if let Some((least_mm, at)) = screws.min_by(|a, b| a.0.total_cmp(&b.0)) {
@@ -161,6 +192,9 @@ pub(super) fn of_part(
     notes.extend(of_implant(&made.implant, settings));
     notes.extend(of_loose_pieces(restoration, removal, &made.implant));
     notes.extend(made.guide.iter().flat_map(|guide| of_guide(guide)));
+    if restoration.survey.pose().is_growing() {
+        notes.push(Grade::Warning.note("The skull is still growing, and a rigid part will not grow with it."));
+    }
     notes.sort_by_key(|note| note.grade);
     notes
 }

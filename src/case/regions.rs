@@ -31,6 +31,8 @@ impl Region {
             Some(Kind::FailedFlap) => "failed flap",
             Some(Kind::FlapInPlace) => "bone flap",
             Some(Kind::ImplantInPlace) => "old implant",
+            Some(Kind::Fontanelle) => "fontanelle",
+            Some(Kind::Doubtful) => "doubtful gap",
             Some(Kind::Defect) | None => "defect",
         };
         format!("{} {what}, {:.0} cm²", self.outline.side(pose).name(), self.outline.area_mm2(pose) / 100.0)
@@ -38,6 +40,10 @@ impl Region {
 
     pub fn is_in_place(&self) -> bool {
         self.kind.is_some_and(Kind::is_in_place)
+    }
+
+    pub fn is_offered(&self) -> bool {
+        self.kind.is_some_and(Kind::is_offered)
     }
 
     /// How far a point lies from the outline, and zero on the rays within it.
@@ -68,7 +74,7 @@ impl Plan {
             outline: drawn.or(proposal.map(|proposal| &proposal.outline))?.clone(),
             kind,
             is_drawn: drawn.is_some(),
-            make: choice.and_then(|choice| choice.make).unwrap_or(!kind.is_some_and(Kind::is_in_place)),
+            make: choice.and_then(|choice| choice.make).unwrap_or(!kind.is_some_and(Kind::is_offered)),
             settings: choice.and_then(|choice| choice.settings.as_ref()).unwrap_or(&self.settings).clone(),
             edits: choice.map(|choice| choice.edits.clone()).unwrap_or_default(),
             runs_out_of_view: drawn.is_none() && proposal.is_some_and(|proposal| proposal.runs_out_of_view),

@@ -7,7 +7,7 @@ use crate::complete::{Defect, Prediction};
 use crate::implant::Site;
 use crate::mesh::{self, Mesh};
 use crate::progress::Progress;
-use crate::region::{Anatomy, Cut, Footprint, Outline, RegionError, Removal, Theatre, Wall};
+use crate::region::{Anatomy, Cut, Footprint, Outline, RegionError, Removal, Restored, Theatre, Wall};
 use crate::segment::{Maps, Skull};
 
 /// All of a region that the host and the contour depend on.
@@ -98,7 +98,7 @@ impl Restoration {
         let pose = survey.pose();
         let footprints: Vec<_> = (0..regions.len()).map(|index| footprint_of(index, regions, survey)).collect();
         // The bone in a region that is neither made nor sound is no guide to the wall either.
-        let is_unsound = |region: &Region| region.make || !(region.is_in_place() || region.kind.is_none());
+        let is_unsound = |region: &Region| region.make || region.kind.is_some_and(|kind| !kind.is_offered());
         let unsound = footprints.iter().zip(regions).filter(|(_, region)| is_unsound(region));
         let unsound: Vec<&Footprint> = unsound.filter_map(|(footprint, _)| footprint.as_ref().ok()).collect();
         let wall =
@@ -129,10 +129,7 @@ impl Restoration {
             (survey.prediction.clone(), survey.defects.clone())
         } else {
             let trusted = bare.as_ref().or(host.as_ref()).unwrap_or(skull);
-            let mut outlined = Footprint::on_chart(if bare.is_some() { &unsound } else { &outlined }, pose, 0.0);
-            // Metal blurs the bone that it lies on, so the contour is not taken from under a mesh's flange either.
-            let removals = cleared.iter().flatten().flat_map(|cleared| &cleared.removal);
-            removals.filter(|removal| removal.metal_mm3 > 0.0).for_each(|removal| removal.mark(&mut outlined, pose));
+            let outlined = Footprint::on_chart(if bare.is_some() { &unsound } else { &outlined }, pose, 0.0);
             let prediction = completer.restore(trusted, *pose, &outlined, tools.engine()?, progress)?;
             let missing = prediction.defects(trusted, survey.radius_mm, progress)?;
             (Arc::new(Inferred { value: Arc::new(prediction), model: completer.model.manifest.clone() }), missing)
@@ -188,8 +185,10 @@ impl Restoration {
         let ground = self.ground.as_ref()?;
         let footprint = Footprint::of(&cleared.sawing.outline, self.survey.pose()).ok()?;
         let defects: Vec<&Defect> = self.missing.iter().filter(|defect| lies_in(defect, &footprint)).collect();
-        let skull = ground.bare.as_ref().unwrap_or_else(|| self.host());
-        let site = Site::of(footprint, skull, &ground.wall, self.prediction.value.bone.as_ref(), &defects);
+        let bare = ground.bare.as_ref().unwrap_or_else(|| self.host());
+        let restored =
+            Restored { host: self.host(), bare, bone: self.prediction.value.bone.as_ref(), defects: &defects };
+        let site = Site::of(footprint, restored, &ground.wall);
         Some(cleared.site.get_or_init(|| site))
     }
 }

@@ -165,12 +165,22 @@ impl Case {
         progress.report("Measuring the region", 0.0).map_err(DesignError::from)?;
         let site = restoration.site(index).expect(CLEARED);
         let hu = self.maps().map(|maps| &maps.hu);
-        let host = Host { skull: restoration.host(), surface: restoration.surface(), hu, case_code: &self.code };
+        let removals: Vec<_> = restoration.removals().collect();
+        let stays = |maps| region::metal_that_stays(maps, restoration.host(), &removals, &site.footprint, &site.wall);
+        let metal = self.maps().map(stays).unwrap_or_default();
+        let host = Host {
+            skull: restoration.host(),
+            surface: restoration.surface(),
+            hu,
+            metal: &metal,
+            case_code: &self.code,
+        };
         let new_guide = || {
             let skull = &restoration.survey.skull;
             let before = Host { skull: skull.measured(), surface: skull.surface(), ..host };
-            let wall = &restoration.ground.as_ref().expect(CLEARED).wall;
-            let cut = Cut { footprint: &site.footprint, wall, draft_degrees: region.settings.draft_degrees };
+
+            let cut =
+                Cut { footprint: &site.footprint, wall: &site.wall, draft_degrees: region.settings.draft_degrees };
             implant::guide(before, site, cut, region.settings.kerf_mm, progress).map(Arc::new)
         };
         region.settings.validate().map_err(DesignError::from)?;

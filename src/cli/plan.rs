@@ -136,7 +136,7 @@ fn summary(case: &Case, parts: &Parts) -> Result<String> {
     let pose = parts.restoration.survey.pose();
     let regions = case.regions();
     let mut said = String::new();
-    if regions.iter().all(|region| region.is_in_place() && !region.make) {
+    if regions.iter().all(|region| region.is_offered() && !region.make) {
         writeln!(said, "No defect found.")?;
     }
     for (index, region) in regions.iter().enumerate() {

@@ -186,6 +186,12 @@ impl Pose {
         })
     }
 
+    /// Whether the skull is as small as that of a child of two, whose sutures may be open.
+    pub fn is_growing(&self) -> bool {
+        const TODDLER_SCALE: f32 = 0.85;
+        self.scale < TODDLER_SCALE
+    }
+
     /// The unit vector towards the vertex.
     pub fn up(&self) -> Vector {
         (self.lps_from_atlas * Vector::z()).normalize()

@@ -45,6 +45,7 @@ struct Implant {
     widest_gap_lps: Option<Point>,
     travel_to_seat_mm: Option<f32>,
     share_of_opening_covered: f32,
+    past_inner_table_mm: Option<f32>,
     uncertainty_mm: Option<Spread>,
     triangles: usize,
     holes: Vec<Hole>,
@@ -255,6 +256,7 @@ impl From<&Order<'_>> for Implant {
             widest_gap_lps: measures.widest_gap_lps,
             travel_to_seat_mm: measures.travel_to_seat_mm,
             share_of_opening_covered: measures.share_of_opening_covered,
+            past_inner_table_mm: measures.intrusion.map(|(mm, _)| mm),
             uncertainty_mm: measures.uncertainty_mm.map(Spread::from),
             triangles: implant.mesh.triangles.len(),
             holes: each(&implant.holes),
@@ -274,6 +276,8 @@ fn found(kind: Kind) -> &'static str {
         Kind::FailedFlap => "failed_flap",
         Kind::FlapInPlace => "flap_in_place",
         Kind::ImplantInPlace => "implant_in_place",
+        Kind::Fontanelle => "fontanelle",
+        Kind::Doubtful => "doubtful",
     }
 }
 

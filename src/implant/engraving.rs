@@ -1,5 +1,6 @@
-//! The case code, the side and an arrow to the vertex, as strokes on the outer face.
+//! The case code, the side, an arrow to the vertex and the revision, as strokes on the outer face.
 
+use super::Revision;
 use super::outline::Blank;
 use super::site::Site;
 use crate::complete::Side;
@@ -71,11 +72,11 @@ pub fn line(site: &Site, surface: &Image, middle: Point, text: &str) -> Vec<[Poi
 }
 
 /// The strokes in two lines at the middle of the part, or `None` where they do not fit.
-pub fn strokes(site: &Site, blank: &Blank, code: &str) -> Option<Vec<[Point; 2]>> {
+pub fn strokes(site: &Site, blank: &Blank, code: &str, revision: Revision) -> Option<Vec<[Point; 2]>> {
     let grid = site.sheet.grid;
     let middle = grid.position(grid.all().voxels().min_by(|&a, &b| site.opening[a].total_cmp(&site.opening[b]))?);
     let half_a_line = Vector::y() * 3.0 * CELL_MM;
-    let upper = line(site, &blank.top, middle + half_a_line, side_and_arrow(site.side));
+    let upper = line(site, &blank.top, middle + half_a_line, &format!("{} {revision}", side_and_arrow(site.side)));
     let strokes = [upper, line(site, &blank.top, middle - half_a_line, code)].concat();
     let fits =
         |point: &Point| site.sheet.value(&site.opening, *point).max(site.sheet.value(&blank.outline, *point)) < -1.5;

@@ -1,9 +1,12 @@
 //! Where the holes and the tabs go.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::outline::Blank;
 use super::site::Site;
+use super::soundness::{LEAST_WEB_MM, ring};
 use super::{Edit, Settings, Style};
 use crate::complete::chart;
 use crate::region::sheet::{Image, level_line, level_lines};
@@ -62,13 +65,20 @@ pub fn evenly(line: &[Point], count: usize, shift: f32) -> Vec<Point> {
     (0..count).map(point).collect()
 }
 
-/// The solid bone along a screw's axis, up to the first gap.
-pub fn bone_under(skull: &Field, at: Point, axis: Vector) -> f32 {
+/// The depths under a point at which a screw enters bone, and at which it meets the first gap in it.
+pub fn bone_along(skull: &Field, at: Point, axis: Vector) -> Option<Range<f32>> {
+    const STEP_MM: f32 = 0.1;
+    /// The thickest part lies no further over the bone than this, and no bone is thicker than that.
+    const DEEPEST_ENTRY_MM: f32 = 14.0;
+    const DEEPEST_MM: f32 = 35.0;
     let bone = skull.sampler(Field::OUTSIDE_MM);
-    let solid = (0..250).map(|step| bone(at - axis * (step as f32 * 0.1)) < 0.0);
-    solid.take(60).position(|solid| solid).map_or(0.0, |first| {
-        (first..250).take_while(|&step| bone(at - axis * (step as f32 * 0.1)) < 0.0).count() as f32 * 0.1
-    })
+    let mut depths = (0..(DEEPEST_MM / STEP_MM) as usize).map(|step| step as f32 * STEP_MM);
+    let entry = depths.find(|&mm| bone(at - axis * mm) < 0.0).filter(|&mm| mm < DEEPEST_ENTRY_MM)?;
+    Some(entry..depths.find(|&mm| bone(at - axis * mm) >= 0.0).unwrap_or(DEEPEST_MM))
+}
+
+pub fn bone_under(skull: &Field, at: Point, axis: Vector) -> f32 {
+    bone_along(skull, at, axis).map_or(0.0, |bone| bone.end - bone.start)
 }
 
 pub fn tabs(site: &Site, edits: &[Edit]) -> Vec<Tab> {
@@ -91,7 +101,9 @@ pub struct Ground<'a> {
     pub site: &'a Site,
     pub blank: &'a Blank,
     pub skull: &'a Field,
-    /// Air cells, and the engraving.
+    /// The part before any hole is made.
+    pub shape: &'a Field,
+    /// Air cells, metal that stays, and the engraving.
     pub keep_clear: &'a [Point],
 }
 
@@ -99,6 +111,15 @@ impl Ground<'_> {
     fn hole(&self, purpose: Purpose, place: Point) -> Hole {
         let (at, axis) = (self.site.point(&self.blank.top, place), self.site.normal(&self.blank.top, place));
         Hole { purpose, at, axis, bone_mm: (purpose == Purpose::Screw).then(|| bone_under(self.skull, at, axis)) }
+    }
+
+    /// Whether the part, as the bone has left it, has material all round a hole.
+    fn has_web(&self, hole: &Hole, diameter_mm: f32) -> bool {
+        const STEP_MM: f32 = 0.25;
+        const STEPS: usize = 80;
+        let solid = self.shape.sampler(Field::OUTSIDE_MM);
+        let meets_part = |from: Point| (0..STEPS).any(|step| solid(from - hole.axis * (step as f32 * STEP_MM)) < -0.1);
+        [LEAST_WEB_MM, WEB_MM].iter().flat_map(|web_mm| ring(hole, diameter_mm / 2.0 + web_mm)).all(meets_part)
     }
 
     /// Evenly spaced places along the line where an image is zero.
@@ -172,15 +193,14 @@ impl Ground<'_> {
                 .chain(tabs.iter().map(|tab| &tab.0[0]))
                 .all(|point| (point - hole.at).norm() > SINUS_MM + web_mm - WEB_MM)
         };
-        for hole in proposed.into_iter().filter(|hole| sheet.value(outline, hole.at) < -web_mm && is_clear(hole)) {
+        for hole in proposed.into_iter().filter(|hole| self.has_web(hole, settings.hole_diameter_mm) && is_clear(hole))
+        {
             let spacing_mm = (0.6 * settings.hole_pitch_mm.min(RIM_PITCH_MM)).max(settings.hole_diameter_mm + WEB_MM);
             holes.extend(holes.iter().all(|other| (other.at - hole.at).norm() > spacing_mm).then_some(hole));
         }
         for edit in edits {
-            let here = self.hole(
-                if site.distance_to(edit.at()) > 0.0 { Purpose::Screw } else { Purpose::Drainage },
-                sheet.flatten(edit.at()),
-            );
+            let purpose = if site.distance_to(edit.at()) > 0.0 { Purpose::Screw } else { Purpose::Drainage };
+            let here = self.hole(purpose, sheet.flatten(edit.at()));
             if let Edit::AddHole(_) | Edit::RemoveHole(_) = edit {
                 holes.retain(|hole| (hole.at - here.at).norm() > settings.hole_diameter_mm + WEB_MM);
                 holes.extend(matches!(edit, Edit::AddHole(_)).then_some(here));

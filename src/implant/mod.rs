@@ -4,19 +4,23 @@
 //! bone, its holes, a mesh, and the checks on that mesh.
 
 mod air;
-mod checks;
+mod edge;
 mod engraving;
+mod fault;
 mod fit;
 mod fixation;
 mod guide;
 mod insertion;
+mod measures;
 mod mould;
 mod outline;
+mod revision;
 mod rim;
 mod settings;
 
 mod site;
 mod solid;
+mod soundness;
 
 use crate::complete::Side;
 use crate::mesh::{self, Mesh};
@@ -24,13 +28,17 @@ use crate::progress::{Cancelled, Progress};
 use crate::segment::Skull;
 use crate::volume::{Field, Point, Vector, Volume};
 pub use air::AirCell;
-pub use checks::{Fault, Measures, Spread, SurfaceMaps};
+pub use fault::Fault;
 pub use fixation::{Hole, Purpose};
 pub use guide::{Guide, SLIP_MM, guide};
+pub use measures::{Measures, Spread, SurfaceMaps};
 pub use mould::mould;
+pub use revision::Revision;
 pub use rim::RimPoint;
 pub use settings::{Edit, Material, SettingError, Settings, Style};
 pub use site::Site;
+pub use soundness::MOST_INTRUSION_MM;
+use soundness::Soundness;
 
 /// How far the written mesh may lie from the surface of the part's field.
 pub const TOLERANCE_MM: f32 = 0.05;
@@ -59,11 +67,14 @@ pub struct Host<'a> {
     pub surface: &'a Mesh,
     /// `None` for a ready mask, which shows no air.
     pub hu: Option<&'a Volume<i16>>,
+    /// The centres of the voxels of metal that stay beside the region.
+    pub metal: &'a [Point],
     pub case_code: &'a str,
 }
 
 #[derive(Debug, Clone)]
 pub struct Implant {
+    pub revision: Revision,
     pub mesh: Mesh,
     /// The part without holes or engraving, which is what a mould can release. Its grid's z axis is `removal`.
     pub blank: Field,
@@ -109,10 +120,9 @@ fn with_enough_safety<T>(
     attempt: impl Fn(f32) -> Result<T, DesignError>,
     faults: impl Fn(&T) -> &[Fault],
 ) -> Result<T, DesignError> {
-    let touches = |fault: &Fault| matches!(fault, Fault::Overlap(_) | Fault::Blocked | Fault::Invalid(_));
     let mut made = attempt(SAFETY_MM[0])?;
     for &safety_mm in &SAFETY_MM[1..] {
-        if faults(&made).iter().any(touches) {
+        if faults(&made).iter().any(Fault::is_of_contact) {
             made = attempt(safety_mm)?;
         }
     }
@@ -130,39 +140,52 @@ struct Brief<'a> {
     removal: Vector,
 }
 
+impl Brief<'_> {
+    /// The strokes of the case code, the side and a revision, if the part is to be engraved.
+    fn engraving(&self, revision: Revision) -> Result<Vec<[Point; 2]>, DesignError> {
+        if !self.settings.engrave {
+            return Ok(Vec::new());
+        }
+        engraving::strokes(self.site, self.blank, self.host.case_code, revision).ok_or(DesignError::NoRoomToEngrave)
+    }
+}
+
 fn attempt(brief: Brief, safety_mm: f32, progress: &Progress) -> Result<Implant, DesignError> {
     let Brief { host, site, settings, edits, blank, removal } = brief;
-    let (skull, tabs) = (&host.skull.field, fixation::tabs(site, edits));
+    let skull = &host.skull.field;
+    let tabs = fixation::tabs(site, edits);
     progress.report(STAGE, 0.15)?;
     let shape =
         solid::shape(site, blank, settings, &tabs, skull, removal, safety_mm).ok_or(DesignError::NothingLeft)?;
 
     progress.report(STAGE, 0.45)?;
     let air = host.hu.map(|hu| air::enclosed(hu, skull, site, &shape)).unwrap_or_default();
-    let strokes = if settings.engrave {
-        engraving::strokes(site, blank, host.case_code).ok_or(DesignError::NoRoomToEngrave)?
-    } else {
-        Vec::new()
-    };
-    let keep_clear: Vec<Point> = air.iter().chain(strokes.as_flattened()).copied().collect();
-    let holes = fixation::Ground { site, blank, skull, keep_clear: &keep_clear }.holes(settings, edits, &tabs);
+    // The revision follows from the holes, and every revision's text takes the same room.
+    let room_for_text = brief.engraving(Revision::default())?;
+    let keep_clear: Vec<Point> = air.iter().chain(host.metal).chain(room_for_text.as_flattened()).copied().collect();
+    let ground = fixation::Ground { site, blank, skull, shape: &shape, keep_clear: &keep_clear };
+    let holes = ground.holes(settings, edits, &tabs);
     let mut part = shape.clone();
     solid::drill(&mut part, site, blank, &holes, settings.hole_diameter_mm);
-    solid::engrave(&mut part, &strokes);
+    let revision = Revision::of_part(&part, settings);
+    let engraving = brief.engraving(revision)?;
+    solid::engrave(&mut part, &engraving);
     solid::make_one_body(&mut part);
     progress.report(STAGE, 0.55)?;
-    let mesh = Some(mesh::extract(&part))
-        .filter(|mesh| !mesh.triangles.is_empty())
-        .ok_or(DesignError::NothingLeft)?
-        .reduced(TOLERANCE_MM);
+    let mesh = Some(mesh::extract(&part)).filter(Mesh::is_well_formed).ok_or(DesignError::NothingLeft)?;
+    let mesh = mesh.reduced(TOLERANCE_MM);
 
     progress.report("Checking the implant", 0.0)?;
     let bone = fit::bone_around(host.surface, &part.grid);
     let (own, bone) = rayon::join(|| mesh::Tree::new(&mesh), || mesh::Tree::new(&bone));
     let fit = fit::Fit { part: &own, bone: &bone, skull: host.skull, removal };
-    let inspection = checks::Inspection { fit, site, blank, holes: &holes, settings };
+    let Site { footprint, wall, side, .. } = site;
+    let verdict =
+        Soundness { fit, host, footprint, wall, holes: &holes, settings, edits, engraving: &engraving }.verdict();
+    let inspection = measures::Inspection { fit, site, blank, holes: &holes, settings };
     let rim = rim::survey(&inspection, &shape);
-    let (measures, maps, faults) = inspection.run(&rim);
+    let (measures, maps) = inspection.run(&rim, &verdict);
     let air_cells = air::cells(&air, &own, site, host.hu.map_or(0.0, |hu| hu.grid.voxel_mm3()));
-    Ok(Implant { mesh, blank: shape, removal, side: site.side, holes, rim, air_cells, measures, maps, faults })
+    let faults = verdict.faults;
+    Ok(Implant { revision, mesh, blank: shape, removal, side: *side, holes, rim, air_cells, measures, maps, faults })
 }

@@ -4,7 +4,7 @@ use nalgebra::{Matrix4, Vector4};
 use rayon::prelude::*;
 
 use super::Style;
-use super::checks::Inspection;
+use super::measures::Inspection;
 use crate::region::sheet;
 use crate::volume::{Field, Point, Vector, Volume};
 

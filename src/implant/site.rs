@@ -1,9 +1,8 @@
 //! What a region and the bone around it look like from the vault's centre. No setting of the part changes any of it.
 
-use crate::complete::{Bone, Defect, Pose, Side, chart};
+use crate::complete::{Pose, Side, chart};
 use crate::region::sheet::{self, Image, Sheet};
-use crate::region::{Footprint, Profile, Ray, Wall};
-use crate::segment::Skull;
+use crate::region::{Footprint, Profile, Ray, Restored, Wall};
 use crate::volume::{Point, Vector, Volume, Voxel};
 
 /// Detail finer than this in the predicted contour is noise, or the steps of a thick-sliced scan.
@@ -26,6 +25,8 @@ pub struct Site {
     /// The footprint's.
     pub sheet: Sheet,
     pub pose: Pose,
+    /// Where the wall would lie, going by the bone around the outline alone.
+    pub wall: Wall,
     pub side: Side,
     /// The radius of the restored outer contour, smooth, and continued past free edges.
     pub outer: Image,
@@ -63,12 +64,11 @@ fn allowed(outline: &Image, is_seat: &Image<bool>) -> Image {
 }
 
 impl Site {
-    /// `bone` was predicted for `skull`, which holds nothing within the outline, and `defects` are the region's pieces of it.
-    pub fn of(footprint: Footprint, skull: &Skull, wall: &Wall, bone: Option<&Bone>, defects: &[&Defect]) -> Self {
+    pub fn of(footprint: Footprint, restored: Restored, wall: &Wall) -> Self {
         let Footprint { sheet, distance: outline, .. } = &footprint;
         let pose = &wall.pose;
         let expected = |at: Point| (outline.interpolate(sheet.pixel_at(at)) < 0.0).then(|| wall.tables(sheet.ray(at)));
-        let profile = Profile::of(sheet, skull, pose, bone, defects, expected);
+        let profile = Profile::of(sheet, restored, pose, expected);
         let measured = |value: &(dyn Fn(Ray) -> Option<f32> + Sync)| {
             Volume::from_voxels(sheet.grid, |pixel| {
                 let is_vault = profile.gentle[pixel] && profile.vault[pixel].min(outline[pixel]) < 0.0;
@@ -79,7 +79,11 @@ impl Site {
             sheet::outline_distance(&Volume::from_voxels(sheet.grid, inside), REACH_MM)
         };
         let lacks_bone = measured(&|ray| ray.is_missing.then_some(0.0));
-        let lacks_bone = |pixel| outline[pixel] < 0.0 || (lacks_bone[pixel].is_finite() && outline[pixel] < BEVEL_MM);
+        let lacks_bone = |pixel: Voxel| {
+            // A part follows a bevel, and not a crack or a suture that leads away from the region.
+            let reach_mm = if profile.rays[pixel].bone.is_some() { BEVEL_MM } else { MEETS_BONE_MM };
+            outline[pixel] < 0.0 || (lacks_bone[pixel].is_finite() && outline[pixel] < reach_mm)
+        };
         let outer = contour(&measured(&|ray| Some(ray.restored?[1])), &distance_to(&lacks_bone));
         let is_seat = Volume::from_voxels(sheet.grid, |pixel| {
             let is_near = |bone: f32| bone > outer[pixel] - DEEPEST_SEAT_MM;
@@ -100,7 +104,8 @@ impl Site {
 
             missing,
             allowed,
-            uncertainty: bone.and_then(|bone| bone.uncertainty.as_ref()).map(band_mm),
+            wall: wall.clone(),
+            uncertainty: restored.bone.and_then(|bone| bone.uncertainty.as_ref()).map(band_mm),
             sheet: sheet.clone(),
             pose: *pose,
             side: footprint.outline.side(pose),

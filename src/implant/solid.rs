@@ -6,13 +6,15 @@ use super::engraving::STROKE_RADIUS_MM;
 use super::fixation::{Hole, TAB_THICKNESS_MM, TAB_WIDTH_MM, Tab};
 use super::outline::{self, Blank};
 use super::site::Site;
-use super::{Settings, Style};
+use super::{Settings, Style, edge};
 use crate::volume::{Field, Grid, Point, Vector, Volume, distance_to_segment, frame_around};
 
 /// How far above a part bone can stand in its way, as the zygomatic arch does. The checks look all the way.
 const OVERHANG_MM: f32 = 30.0;
 /// Beyond this a field's value does not matter.
 const FAR_MM: f32 = 1.5;
+/// A sheet that is this many voxels thick has no gaps between their centres, at any slope.
+const CORE_VOXELS: f32 = 1.8;
 
 fn grid_for(site: &Site, blank: &Blank, settings: &Settings, tabs: &[Tab], removal: Vector) -> Option<Grid> {
     let sheet = site.sheet.grid;
@@ -99,9 +101,14 @@ pub fn shape(
     });
     clear_of_bone(&mut part, skull, settings.clearance_mm, safety_mm);
 
-    // An onlay is even, and too thin for its voxels to be opened.
+    edge::trim(&mut part, site, blank, settings.least_edge_mm);
+
+    // An onlay is even. The opening must leave a core of whole voxels, or it would eat a thin inlay into lace.
     if settings.style == Style::Inlay {
-        round_thin_edges(&mut part, settings.least_edge_mm, (settings.thickness_mm / 6.0).min(0.5));
+        let most_mm = settings.thickness_mm - CORE_VOXELS * grid.spacing_mm()[0];
+        let least_mm =
+            if settings.full_thickness { settings.least_edge_mm } else { settings.least_edge_mm.min(most_mm) };
+        round_thin_edges(&mut part, least_mm, (settings.thickness_mm / 6.0).min(0.5));
     }
     part.keep_largest_piece().then_some(part)
 }

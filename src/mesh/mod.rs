@@ -59,6 +59,11 @@ impl Mesh {
         (0..self.triangles.len()).map(|triangle| self.corners(triangle))
     }
 
+    /// How many holes go through a closed surface of one body, by Euler's formula.
+    pub fn tunnels(&self) -> usize {
+        (self.triangles.len() / 2 + 2).saturating_sub(self.vertices.len()) / 2
+    }
+
     pub fn volume_mm3(&self) -> f32 {
         let apex = self.vertices.first().copied().unwrap_or_default();
         (self.faces().map(|face| f64::from((face[0] - apex).dot(&area_normal(face)))).sum::<f64>() / 6.0) as f32

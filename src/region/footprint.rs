@@ -54,8 +54,14 @@ impl Footprint {
 
     /// The places on the sheet that lie inside.
     pub(super) fn places(&self) -> impl Iterator<Item = Point> {
+        self.places_within(0.0)
+    }
+
+    /// Those that lie at least `margin_mm` inside.
+    pub fn places_within(&self, margin_mm: f32) -> impl Iterator<Item = Point> {
         let grid = self.sheet.grid;
-        grid.all().voxels().filter(|&pixel| self.distance[pixel] < 0.0).map(move |pixel| grid.position(pixel))
+        let places = grid.all().voxels().map(move |pixel| (self.distance[pixel], grid.position(pixel)));
+        places.filter(move |&(mm, at)| mm < -margin_mm * self.sheet.stretch(at)).map(|(_, at)| at)
     }
 
     /// The place that is furthest from the outline, on the sheet.

@@ -1,7 +1,7 @@
 //! The metal and the old implants that lie in a region's wall.
 
-use super::{Anatomy, Footprint, Wall};
-use crate::segment::Foreign;
+use super::{Anatomy, Footprint, Removal, Wall};
+use crate::segment::{Foreign, Maps, Skull};
 use crate::volume::{Bits, Piece, Point, Volume, VoxelBox, pieces};
 
 /// A mesh lies on the outer table, and staples in the scalp lie further out.
@@ -12,6 +12,11 @@ const UNDER_WALL_MM: f32 = 6.0;
 const BESIDE_MM: f32 = 1.5;
 /// Less than a small screw is noise.
 const LEAST_MM3: f32 = 6.0;
+
+fn is_by_wall(point: Point, wall: &Wall) -> bool {
+    let depth = wall.depth(point);
+    depth.under_outer_mm > -OVER_WALL_MM && depth.under_inner_mm < UNDER_WALL_MM
+}
 
 /// The pieces of one material that reach into the wall within an outline. Each is whole, with a mesh's flange.
 ///
@@ -29,16 +34,35 @@ pub fn in_wall(
         let in_skull = around.uncropped(voxel);
         maps.foreign_at(in_skull) == Some(material) && anatomy.segmentation.skull.field[in_skull] > 0.0
     });
-    let is_in_the_way = |point: Point| {
-        let depth = wall.depth(point);
-        footprint.distance_to(point) < BESIDE_MM
-            && depth.under_outer_mm > -OVER_WALL_MM
-            && depth.under_inner_mm < UNDER_WALL_MM
-    };
+    let is_in_the_way = |point: Point| footprint.distance_to(point) < BESIDE_MM && is_by_wall(point, wall);
     let mut found = pieces(&Bits::of(&held, |held| held));
     found.retain(|piece| piece.volume_mm3(&grid) >= LEAST_MM3);
     found.retain(|piece| piece.voxels().any(|voxel| is_in_the_way(grid.position(voxel))));
     found
+}
+
+/// The voxels of the metal that is not removed, and that a part, its tabs or its screws could meet.
+pub fn metal_that_stays(
+    maps: &Maps,
+    host: &Skull,
+    removals: &[&Removal],
+    footprint: &Footprint,
+    wall: &Wall,
+) -> Vec<Point> {
+    /// The widest flange, and a screw beyond it.
+    const NEAR_MM: f32 = 24.0;
+    let around = host.field.grid.box_around(footprint.outline.curve(NEAR_MM / 4.0), NEAR_MM);
+    let grid = host.field.grid.crop(around);
+    let removed: Vec<_> = removals.iter().flat_map(|removal| &removal.solid).map(|solid| solid.sampler(1.0)).collect();
+    let stays = Volume::from_voxels(grid, |voxel| {
+        let in_skull = around.uncropped(voxel);
+        let is_metal = maps.foreign_at(in_skull) == Some(Foreign::Metal) && host.field[in_skull] > 0.0;
+        is_metal && removed.iter().all(|removed| removed(grid.position(voxel)) > 0.0)
+    });
+    let mut found = pieces(&Bits::of(&stays, |stays| stays));
+    found.retain(|piece| piece.volume_mm3(&grid) >= LEAST_MM3);
+    let points = found.iter().flat_map(Piece::voxels).map(|voxel| grid.position(voxel));
+    points.filter(|&point| footprint.distance_to(point) < NEAR_MM && is_by_wall(point, wall)).collect()
 }
 
 /// The share of a region's rays that meet cement in or near the wall.

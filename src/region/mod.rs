@@ -15,8 +15,9 @@ pub mod sheet;
 mod wall;
 
 pub use footprint::Footprint;
+pub use foreign::metal_that_stays;
 pub use outline::Outline;
-pub use profile::{Profile, Ray};
+pub use profile::{Profile, Ray, Restored};
 pub use propose::{Kind, Proposal, propose};
 pub use removal::{Cut, Operated, Removal, Theatre};
 pub use wall::Wall;

@@ -29,6 +29,17 @@ pub struct Ray {
     pub is_missing: bool,
 }
 
+/// A skull, and the bone that was predicted for it.
+#[derive(Clone, Copy)]
+pub struct Restored<'a> {
+    pub host: &'a Skull,
+    /// What of the host the prediction was made from.
+    pub bare: &'a Skull,
+    pub bone: Option<&'a Bone>,
+    /// The pieces of the missing bone that matter here.
+    pub defects: &'a [&'a Defect],
+}
+
 pub struct Profile {
     pub rays: Image<Ray>,
     /// Whether the restored wall is gentle enough to measure.
@@ -50,16 +61,15 @@ fn agree(wall: [f32; 2], expected: [f32; 2]) -> bool {
 
 fn rays(
     sheet: &Sheet,
-    skull: &Skull,
+    Restored { host, bare, bone, defects }: Restored,
     pose: &Pose,
-    bone: Option<&Bone>,
-    defects: &[&Defect],
     expected: impl Fn(Point) -> Option<[f32; 2]> + Sync,
 ) -> Image<Ray> {
     let zones: Vec<Field> = defects.iter().map(|defect| seam_zone(&defect.missing)).collect();
     let zones: Vec<_> = zones.iter().map(|zone| zone.sampler(Field::OUTSIDE_MM)).collect();
     let missing: Vec<_> = defects.iter().map(|defect| defect.missing.sampler(Field::OUTSIDE_MM)).collect();
-    let remaining = skull.field.sampler(Field::OUTSIDE_MM);
+    let remaining = bare.field.sampler(Field::OUTSIDE_MM);
+    let host = host.field.sampler(Field::OUTSIDE_MM);
     let predicted = bone.map(|bone| bone.whole.sampler(Field::OUTSIDE_MM));
     let whole = |point: Point| predicted.map_or(Field::OUTSIDE_MM, |predicted| predicted(point));
     let in_seam_zone =
@@ -81,25 +91,21 @@ fn rays(
             }
             (None, None) => chart::wall(|mm| remaining(point(mm)), nearest, furthest),
         };
-        let left = restored.and_then(|[inner, outer]| chart::wall(|mm| remaining(point(mm)), inner - 1.0, outer + 1.0));
+        let left = restored.and_then(|[inner, outer]| chart::wall(|mm| host(point(mm)), inner - 1.0, outer + 3.0));
         Ray { restored, bone: left.map(|[_, outer]| outer), is_missing: lost.or(expected).is_some() }
     })
 }
 
 impl Profile {
-    /// `bone` is what was predicted for `skull`, and `defects` are the pieces of it that matter here.
-    ///
     /// `expected` gives the wall at the places that must have one, whether or not any bone was predicted there.
     pub fn of(
         sheet: &Sheet,
-        skull: &Skull,
+        restored: Restored,
         pose: &Pose,
-        bone: Option<&Bone>,
-        defects: &[&Defect],
         expected: impl Fn(Point) -> Option<[f32; 2]> + Sync,
     ) -> Self {
         const REACH_MM: f32 = 26.0;
-        let rays = rays(sheet, skull, pose, bone, defects, expected);
+        let rays = rays(sheet, restored, pose, expected);
         let radii = rays.map(|ray| ray.restored.map_or(f32::NAN, |[_, outer]| outer));
         let gentle = Volume::from_voxels(sheet.grid, |pixel| {
             let slope = sheet::gradient(&radii, Point::from(pixel.map(|i| i as f32))).norm();

@@ -4,18 +4,25 @@ use super::footprint::outline_of;
 use super::rays::Rays;
 use super::sheet::{self, Sheet};
 use super::wall::is_simple;
-use super::{Anatomy, Footprint, Outline, Profile, Wall, flaps, foreign};
-use crate::complete::chart::{self, SPHERE_MM};
+use super::{Anatomy, Footprint, Outline, Profile, Restored, Wall, flaps, foreign};
+use crate::complete::chart::{self, Chart, SPHERE_MM};
 use crate::complete::{Bone, CompletionError, Defect, Pose, SurfaceModel};
 use crate::segment::Skull;
 use crate::volume::{Field, Point, Vector, Volume};
 
 /// The wall is worked out without the bone this near a gap, which may have sunk or be calcified dura.
 const SUSPECT_MM: f32 = 12.0;
+/// Sunken bone is looked for in the bays of an opening, and this far around. Further out, the wall's estimate may pass
+/// over sound bone, as it does in the temporal fossa.
+const SUNKEN_MM: f32 = 3.0;
 /// A kerf is no wider than this.
 const KERF_MM: f32 = 2.0 * flaps::KERF_RADIUS_MM;
 /// A fracture line or a suture that leaves a region is narrower than twice this, and the outline does not follow it.
 const CRACK_RADIUS_MM: f32 = 1.6;
+/// The same for a skull that is still growing, whose sutures are open.
+const SUTURE_RADIUS_MM: f32 = 4.0;
+/// The 90% band of a true defect's contour is narrower than this over most of it.
+const DOUBTFUL_MM: f32 = 4.0;
 /// The smallest flap that is turned is about 25 mm across.
 const LEAST_FLAP_MM2: f32 = 400.0;
 /// Less than this of a defect's opening makes no region.
@@ -37,12 +44,19 @@ pub enum Kind {
     FailedFlap,
     FlapInPlace,
     ImplantInPlace,
+    Fontanelle,
+    /// A gap where the contour is too uncertain to call it a defect, as at a step from motion.
+    Doubtful,
 }
 
 impl Kind {
-    /// Whether nothing is missing there, so that a part is only made on request.
     pub fn is_in_place(self) -> bool {
         matches!(self, Self::FlapInPlace | Self::ImplantInPlace)
+    }
+
+    /// Whether it only gets a part on request.
+    pub fn is_offered(self) -> bool {
+        !matches!(self, Self::Defect | Self::FailedFlap)
     }
 }
 
@@ -52,8 +66,8 @@ pub struct Proposal {
     pub kind: Kind,
     /// On the contour, as far as can be from the outline.
     pub middle: Point,
-    /// Whether its wall holds bone that an operation has cut free. In a clean hole, whatever is joined to the skull is sound.
-    pub has_remnants: bool,
+    /// One in and beside the rays through bone that an operation has cut free. Any other bone that the skull holds is sound.
+    pub remnants: Chart,
     /// Whether the scan ends on its rim.
     pub runs_out_of_view: bool,
 }
@@ -68,7 +82,8 @@ impl Opening {
     fn of(defect: &Defect, skull: &Skull, pose: &Pose, bone: Option<&Bone>) -> Self {
         const MARGIN_MM: f32 = 12.0;
         let sheet = Sheet::around(pose, &defect.some_points(), MARGIN_MM);
-        let open = Profile::of(&sheet, skull, pose, bone, &[defect], |_| None).opening();
+        let restored = Restored { host: skull, bare: skull, bone, defects: &[defect] };
+        let open = Profile::of(&sheet, restored, pose, |_| None).opening();
         let is_open = |ray: Vector| {
             let pixel = sheet.pixel(pose.lps_from_atlas * Point::from(ray));
             sheet.grid.nearest(pixel).is_some_and(|pixel| open[pixel])
@@ -136,11 +151,17 @@ impl Gaps {
         let suspect = suspects.iter().sum::<Rays>().grown(SUSPECT_MM);
         let wall = Wall::without(&suspect.on_chart(), &measured, pose, surface)?;
         let loose = flaps::through_loose_pieces(anatomy, &wall);
-        let open = defects.with(&sunken(&suspect, skull, &wall, surface)).without(&loose);
+        let bays = defects.enclosing(flaps::BRIDGE_RADIUS_MM).grown(SUNKEN_MM);
+        let open = defects.with(&sunken(&bays, skull, &wall, surface)).without(&loose);
+        if pose.is_growing() {
+            // Its bones lie among open sutures just as a flap lies among kerfs.
+            let whole = open.with(&loose).opened(SUTURE_RADIUS_MM);
+            return Ok(Some(Self { open, remnants: Rays::none(), whole, wall }));
+        }
         let clefts = clefts.within(&suspect).without(&loose);
-        let remnants = flaps::remnants(&open.with(&clefts));
-        let kerfs = clefts.within(&remnants.grown(KERF_MM));
-        let whole = open.with(&remnants).with(&kerfs).enclosing(0.0).opened(CRACK_RADIUS_MM);
+        let remnants = flaps::remnants(&open.with(&clefts)).filtered(|ray| is_simple(surface, ray));
+        let open = open.with(&clefts.within(&remnants.grown(2.0 * KERF_MM)));
+        let whole = open.with(&remnants).enclosing(0.0).opened(CRACK_RADIUS_MM);
         Ok(Some(Self { open, remnants, whole, wall }))
     }
 
@@ -162,7 +183,23 @@ impl Gaps {
     }
 }
 
-/// The defects, largest first, and then what is in place. `bone` and `defects` are what was predicted for the skull.
+fn is_fontanelle(rays: &Rays) -> bool {
+    /// The anterior one is up to 5 cm across, in the atlas frame's millimetres, and both lie on the midline.
+    const LARGEST_MM2: f32 = 2000.0;
+    const OFF_MIDLINE_MM: f32 = 8.0;
+    let middle = rays.directions().sum::<Vector>().normalize();
+    rays.area_mm2() < LARGEST_MM2 && middle.x.abs() * SPHERE_MM < OFF_MIDLINE_MM && middle.z > 0.0
+}
+
+fn is_doubtful(rays: &Rays, bone: Option<&Bone>, pose: &Pose) -> bool {
+    let Some(band) = bone.and_then(|bone| bone.uncertainty.as_ref()) else { return false };
+    let uncertain = rays.filtered(|ray| chart::value(band, ray) * pose.scale > DOUBTFUL_MM);
+    // A hole of several square centimetres is one, however uncertain its contour.
+    const SURELY_A_HOLE_MM2: f32 = 1000.0;
+    rays.area_mm2() < SURELY_A_HOLE_MM2 && 2.0 * uncertain.area_mm2() > rays.area_mm2()
+}
+
+/// The defects, largest first, and then what is only offered. `bone` and `defects` are what was predicted for the skull.
 pub fn propose(
     anatomy: Anatomy,
     bone: Option<&Bone>,
@@ -180,18 +217,23 @@ pub fn propose(
     let proposal = |(kind, rays): (Kind, Rays)| {
         let outline = outline_round(&rays, &gaps.wall)?;
         let footprint = Footprint::of(&outline, pose).ok()?;
-        let holds_implant = foreign::share_of_cement(anatomy, &footprint, &gaps.wall) > IMPLANT_COVERS;
+        let kind = match kind {
+            _ if foreign::share_of_cement(anatomy, &footprint, &gaps.wall) > IMPLANT_COVERS => Kind::ImplantInPlace,
+            Kind::Defect if pose.is_growing() && is_fontanelle(&rays) => Kind::Fontanelle,
+            Kind::Defect if is_doubtful(&rays, bone, pose) => Kind::Doubtful,
+            kind => kind,
+        };
         let mut cut_short = openings.iter().filter(|opening| opening.runs_out_of_view);
         Some(Proposal {
             middle: middle_of(&footprint, &gaps.wall),
             outline,
-            kind: if holds_implant { Kind::ImplantInPlace } else { kind },
-            has_remnants: !rays.within(&gaps.remnants).is_empty(),
+            kind,
+            remnants: rays.within(&gaps.remnants).grown(KERF_MM).on_chart(),
             runs_out_of_view: cut_short.any(|opening| !opening.rays.within(&rays).is_empty()),
         })
     };
     let mut proposals: Vec<Proposal> = regions.into_iter().filter_map(proposal).collect();
-    proposals.sort_by_key(|proposal| proposal.kind.is_in_place());
+    proposals.sort_by_key(|proposal| proposal.kind.is_offered());
     Ok(proposals)
 }
 
@@ -203,12 +245,12 @@ impl Proposal {
         let radii = chart::from_fn(|_| SPHERE_MM);
         let restored =
             chart::Vault::measure(|at| whole(at).min(remaining(at)), &skull.view, &pose.lps_from_atlas, &radii);
-        let smooth = |chart: &chart::Chart| sheet::fitted(chart, chart.grid.spacing_mm()[0]);
+        let smooth = |chart: &Chart| sheet::fitted(chart, chart.grid.spacing_mm()[0]);
         let vault = chart::Vault { outer: smooth(&restored.outer), thickness: smooth(&restored.thickness) };
         let rays = Opening::of(defect, skull, pose, Some(bone)).rays.enclosing(0.0);
         let wall = Wall::new(*pose, vault);
         let outline = outline_round(Some(&rays).filter(|rays| !rays.is_empty())?, &wall)?;
         let middle = middle_of(&Footprint::of(&outline, pose).ok()?, &wall);
-        Some(Self { outline, kind: Kind::Defect, middle, has_remnants: false, runs_out_of_view: false })
+        Some(Self { outline, kind: Kind::Defect, middle, remnants: Rays::none().on_chart(), runs_out_of_view: false })
     }
 }

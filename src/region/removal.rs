@@ -5,10 +5,11 @@
 
 use std::collections::VecDeque;
 
+use nalgebra::Affine3;
+
 use super::wall::{Depth, is_simple};
 use super::{Anatomy, Footprint, Proposal, RegionError, Wall, foreign};
-use crate::complete::chart::{self, Chart};
-use crate::complete::{Pose, SurfaceModel};
+use crate::complete::{SurfaceModel, chart};
 use crate::segment::{Foreign, Skull};
 use crate::volume::{Bits, Field, Grid, Piece, Point, Vector, Volume, Voxel, VoxelBox, pieces};
 
@@ -89,16 +90,6 @@ impl Removal {
     /// Under this, a spur or a thin bridge is nibbled away with forceps, and needs no guide.
     const LEAST_SAWN_MM2: f32 = 40.0;
 
-    /// Sets to one the rays of a chart that pass through any of it.
-    pub fn mark(&self, rays: &mut Chart, pose: &Pose) {
-        let Some(solid) = &self.solid else { return };
-        let in_atlas = solid.grid.transformed(&pose.atlas_from_lps());
-        for voxel in Piece::of(&Bits::of(solid, |mm| mm < 0.0)).voxels() {
-            let pixel = rays.grid.nearest(chart::pixel(in_atlas.position(voxel).coords, chart::SIZE));
-            pixel.into_iter().for_each(|pixel| rays[pixel] = 1.0);
-        }
-    }
-
     pub fn needs_a_saw(&self) -> bool {
         self.sawn_mm2 >= Self::LEAST_SAWN_MM2
     }
@@ -152,13 +143,13 @@ impl<'a> Excision<'a> {
 
     /// Takes the bone in the wall, and from there all that is joined to it along the rays, and out to the cut.
     ///
-    /// Within the `clean` holes no cut starts: there the wall's estimate only brushes sound bone, such as the sphenoid's wing.
-    fn saw(&mut self, clean: &[Footprint]) {
+    /// No cut starts in bone that is `sound`: there the wall's estimate only brushes it, as it may the sphenoid's wing.
+    fn saw(&mut self, is_sound: impl Fn(Point) -> bool + Sync) {
         let grid = self.bone.grid;
         let centre = self.cut.footprint.sheet.centre;
-        let is_in_clean_hole = |point: Point| clean.iter().any(|hole| hole.distance_to(point) < 0.0);
+
         let mut in_wall = self.remaining(|point| {
-            self.is_well_inside(point) && self.cut.wall.depth(point).is_in_wall() && !is_in_clean_hole(point)
+            self.is_well_inside(point) && self.cut.wall.depth(point).is_in_wall() && !is_sound(point)
         });
         in_wall.retain(|piece| piece.volume_mm3(&grid) >= LEAST_MM3);
         let with_ray = |voxel: Voxel| (voxel, (grid.position(voxel) - centre).normalize());
@@ -260,32 +251,75 @@ impl<'a> Excision<'a> {
         found.retain(|piece| piece.volume_mm3(&self.bone.grid) >= LEAST_DURA_MM3);
         found
     }
+
+    /// The wall under a mesh's flange. Metal blurs the bone that it lies on, and scar fills the gap between them.
+    fn under_mesh(&self, metal: &[Piece]) -> Vec<Piece> {
+        /// A plate and its screws are less than this.
+        const LEAST_MESH_MM3: f32 = 500.0;
+        const BLUR_MM: f32 = 2.0;
+        const UNDER_WALL_MM: f32 = 3.0;
+        let grid = self.bone.grid;
+        let sheet = &self.cut.footprint.sheet;
+        let meshes: Vec<&Piece> = metal.iter().filter(|piece| piece.volume_mm3(&grid) >= LEAST_MESH_MM3).collect();
+        if meshes.is_empty() {
+            return Vec::new();
+        }
+        let mut shadow = Volume::filled(sheet.grid, 1.0);
+        let pixels = meshes
+            .into_iter()
+            .flat_map(Piece::voxels)
+            .filter_map(|voxel| sheet.grid.nearest(sheet.pixel(grid.position(voxel))));
+        pixels.for_each(|pixel| shadow[pixel] = -1.0);
+        let shadow = shadow.offset(BLUR_MM).blurred(BLUR_MM);
+        self.remaining(|point| {
+            let depth = self.cut.wall.depth(point);
+            sheet.value(&shadow, point) < 0.0
+                && depth.under_inner_mm < UNDER_WALL_MM
+                && depth.under_outer_mm > -2.0 * UNDER_WALL_MM
+        })
+    }
 }
 
 /// A skull in the course of an operation.
 pub struct Theatre<'a> {
     anatomy: Anatomy<'a>,
     surface: &'a SurfaceModel,
-    /// The proposals in which no remnant was found.
-    clean: Vec<Footprint>,
+    proposals: Vec<(&'a Proposal, Footprint)>,
+    atlas_from_lps: Affine3<f32>,
     /// `None` until something has changed.
     host: Option<Field>,
-    /// The voxels of the host that lie under a region, on the skull's grid.
-    dura: Vec<Voxel>,
+    /// The voxels of the host that the contour must not follow, on the skull's grid.
+    untrusted: Vec<Voxel>,
 }
 
 /// What the operation leaves. Each is `None` where it is the skull itself.
 pub struct Operated {
     pub host: Option<Skull>,
-    /// The host without what stays under the regions: all that shaping may trust.
+    /// The host without calcified dura, and without the bone that lay under a mesh: all that shaping may trust.
     pub bare: Option<Skull>,
 }
 
 impl<'a> Theatre<'a> {
-    pub fn new(anatomy: Anatomy<'a>, proposals: &[Proposal], surface: &'a SurfaceModel) -> Self {
-        let clean = proposals.iter().filter(|proposal| !proposal.has_remnants);
-        let clean = clean.filter_map(|proposal| Footprint::of(&proposal.outline, anatomy.pose).ok()).collect();
-        Self { anatomy, surface, clean, host: None, dura: Vec::new() }
+    pub fn new(anatomy: Anatomy<'a>, proposals: &'a [Proposal], surface: &'a SurfaceModel) -> Self {
+        let with_footprint =
+            |proposal: &'a Proposal| Some((proposal, Footprint::of(&proposal.outline, anatomy.pose).ok()?));
+        let proposals = proposals.iter().filter_map(with_footprint).collect();
+        Self {
+            anatomy,
+            surface,
+            proposals,
+            atlas_from_lps: anatomy.pose.atlas_from_lps(),
+            host: None,
+            untrusted: Vec::new(),
+        }
+    }
+
+    /// Whether a point lies in a proposal, and in no remnant of one.
+    fn is_sound(&self, point: Point) -> bool {
+        let ray = (self.atlas_from_lps * point).coords;
+        let is_remnant = |proposal: &Proposal| chart::value(&proposal.remnants, ray) > 0.5;
+        self.proposals.iter().any(|(_, footprint)| footprint.distance_to(point) < 0.0)
+            && !self.proposals.iter().any(|(proposal, _)| is_remnant(proposal))
     }
 
     pub fn remove(&mut self, cut: Cut) -> Removal {
@@ -293,15 +327,14 @@ impl<'a> Theatre<'a> {
         let around = cut.reach(&skull.grid);
         let (mut excision, has_loose_pieces) =
             Excision::new(cut, self.host.as_ref().unwrap_or(skull), around, self.anatomy);
-        excision.saw(&self.clean);
+        excision.saw(|point| self.is_sound(point));
         excision.clear_fragments();
-        self.dura
-            .extend(excision.dura(self.surface).iter().flat_map(Piece::voxels).map(|voxel| around.uncropped(voxel)));
-
         let grid = excision.bone.grid;
         let bone_mm3 = excision.taken.values.iter().filter(|&&taken| taken).count() as f32 * grid.voxel_mm3();
         let [metal, cement] = [Foreign::Metal, Foreign::Cement]
             .map(|material| foreign::in_wall(material, self.anatomy, around, cut.footprint, cut.wall));
+        let untrusted = [excision.dura(self.surface), excision.under_mesh(&metal)].concat();
+        self.untrusted.extend(untrusted.iter().flat_map(Piece::voxels).map(|voxel| around.uncropped(voxel)));
         if bone_mm3 == 0.0 && !has_loose_pieces && metal.is_empty() && cement.is_empty() {
             return Removal::default();
         }
@@ -324,9 +357,9 @@ impl<'a> Theatre<'a> {
     pub fn finish(self) -> Operated {
         let skull = self.anatomy.skull;
         let as_skull = |field: Field| Skull { field, ..*skull }.with_true_distances();
-        let bare = (!self.dura.is_empty()).then(|| {
+        let bare = (!self.untrusted.is_empty()).then(|| {
             let mut field = self.host.clone().unwrap_or_else(|| skull.field.clone());
-            self.dura.iter().for_each(|&voxel| field[voxel] = field[voxel].abs().max(0.1));
+            self.untrusted.iter().for_each(|&voxel| field[voxel] = field[voxel].abs().max(0.1));
             as_skull(field)
         });
         Operated { host: self.host.map(as_skull), bare }

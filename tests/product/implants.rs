@@ -8,7 +8,7 @@ use calvaria::mesh::{self, Mesh, Tree};
 use calvaria::nn::Role;
 use calvaria::volume::{Field, Point, Vector, Volume};
 
-use crate::support::{CPU, DEMO, assert_near, assert_says, mask_case, quiet, skull_of, tunnels};
+use crate::support::{CPU, DEMO, assert_near, assert_says, mask_case, quiet, skull_of};
 
 fn part(case: &Case) -> Arc<Implant> {
     case.parts().unwrap().implant(0).unwrap().clone()
@@ -97,13 +97,13 @@ fn full_thickness_is_that_of_the_bone_across_the_head() {
 #[test]
 fn holes_can_be_added_and_removed_singly() {
     let before = part(&DEMO);
-    assert_eq!(tunnels(&before.mesh), before.holes.len());
+    assert_eq!(before.mesh.tunnels(), before.holes.len());
     let after = edited(vec![
         Edit::AddHole(middle()),
         Edit::RemoveHole(before.holes[0].at),
         Edit::RemoveHole(before.holes[1].at),
     ]);
-    assert_eq!((tunnels(&after.mesh), heights(&after.mesh, middle()).len()), (before.holes.len() - 1, 0));
+    assert_eq!((after.mesh.tunnels(), heights(&after.mesh, middle()).len()), (before.holes.len() - 1, 0));
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn the_checks_catch_bone_that_the_design_did_not_know_of() {
         let surface = mesh::extract(
             &skull.field.zip(&Volume::from_fn(skull.field.grid, |at| (at - centre).norm() - 2.0), f32::min),
         );
-        let host = implant::Host { skull, surface: &surface, hu: None, case_code: "" };
+        let host = implant::Host { skull, surface: &surface, hu: None, metal: &[], case_code: "" };
         implant::design(host, restoration.site(0).unwrap(), &Settings::default(), &[], &quiet()).unwrap().faults
     };
     assert!(matches!(faults_with_ball_at(middle())[..], [Fault::Overlap(_), ..]));

@@ -13,7 +13,7 @@ use calvaria::volume::{Field, Point, Vector, Volume};
 use crate::support::patient::{
     self, Flap, LEFT, RIGHT, SKULL, SOFT_HU, TUMOUR, operated, planned, share, without_bone,
 };
-use crate::support::{CPU, assert_near, assert_says, case_of, quiet, skull_of, tunnels};
+use crate::support::{CPU, assert_near, assert_says, case_of, quiet, skull_of};
 
 fn kinds(case: &Case) -> Vec<(Option<Kind>, bool)> {
     case.regions().iter().map(|region| (region.kind, region.make)).collect()
@@ -61,7 +61,7 @@ fn rays_within(flap: Flap, margin_mm: f32) -> impl Iterator<Item = Vector> {
 fn assert_restores(case: &Case, index: usize, flap: Flap) {
     let part = implant(case, index);
     assert_eq!(case.parts().unwrap().of_regions[index].as_ref().unwrap().fault(), None);
-    assert_eq!(tunnels(&part.mesh), part.holes.len());
+    assert_eq!(part.mesh.tunnels(), part.holes.len());
     let is_by_a_hole = |ray: &Vector| part.holes.iter().any(|hole| hole.at.coords.cross(ray).norm() < 2.5);
     let error =
         |ray: Vector| (radii(&part.mesh, ray).last().expect("a gap in the part") - patient::tables(ray)[1]).abs();
@@ -101,7 +101,7 @@ fn painting_a_flap_away_spares_the_bone_beside_it_and_gives_a_whole_part() {
     let labels = Volume::from_fn(case.head.hu.grid, |at| 2 * u8::from(LEFT.beside(at) < 0.0 && bone(at) < 3.0));
     case.edit(|plan| plan.corrections.scribbles.extend(Scribble::of_labels(&labels, true).into_iter().map(Arc::new)));
     case.update_parts(&CPU, &quiet()).unwrap();
-    assert!(lost_beside_mm3(skull_of(&RESORBED), skull_of(&case), LEFT, 1.0) < 100.0);
+    assert_near(lost_beside_mm3(skull_of(&RESORBED), skull_of(&case), LEFT, 1.0), 0.0, 100.0);
     assert_restores(&case, 0, LEFT);
     let [inner, outer] = patient::tables(LEFT.towards);
     let in_painted_wall = Point::from(LEFT.towards.normalize() * (inner + outer) / 2.0);

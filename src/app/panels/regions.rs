@@ -21,12 +21,12 @@ fn row(ui: &mut Ui, index: usize, regions: &[Region], is_selected: bool, pose: &
         let toggled = if region.is_in_place() && !make {
             ui.button("Replace it").on_hover_text("Take it out, and make a part in its place").clicked()
         } else {
-            let may_be_left = regions.len() > 1 || region.is_in_place() || !make;
+            let may_be_left = regions.len() > 1 || region.is_offered() || !make;
             may_be_left && ui.checkbox(&mut make, "Make").changed()
         };
         toggled.then_some(Outlining::Make(index, !region.make)).or(selected.then_some(Outlining::Select(index)))
     });
-    region.note_if_left().filter(|_| region.is_in_place()).iter().for_each(|note| _ = design::note(ui, note));
+    region.note_if_left().filter(|_| region.is_offered()).iter().for_each(|note| _ = design::note(ui, note));
     row.inner
 }
 

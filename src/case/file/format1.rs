@@ -8,7 +8,7 @@ use super::format2::{self, RegionRecord, RestorationRecord, SkullRecord, SurveyR
 use crate::case::restore::Sawing;
 use crate::case::{self, Choice, Inferred, Made};
 use crate::complete::{Defect, Prediction};
-use crate::implant::{Edit, Implant, Settings};
+use crate::implant::{Edit, Implant, Revision, Settings};
 use crate::io::Head;
 use crate::region::{Proposal, Removal};
 use crate::segment::{self, Label, Maps, Seed, Segmentation, Skull};
@@ -133,8 +133,10 @@ impl Parts {
     /// Nothing was removed, so the host is the skull, just as the parts were checked against it.
     fn migrated(self, proposals: &[Proposal], skull: &Arc<Skull>, missing: &[Defect]) -> RestorationRecord<'static> {
         let region = |(implant, proposal): (Option<Arc<Implant>>, &Proposal)| {
+            let mut implant = implant?;
+            Arc::make_mut(&mut implant).revision = Revision::of_mesh(&implant.mesh);
             Some(RegionRecord {
-                made: Some(Made { implant: implant?, guide: None }),
+                made: Some(Made { implant, guide: None }),
                 sawing: Sawing { outline: proposal.outline.clone(), draft_degrees: self.plan.settings.draft_degrees },
                 removal: Ok(Removal::default()),
             })

@@ -15,8 +15,8 @@ use crate::case::{Choice, Corrections, Inferred, Made, Plan};
 use crate::complete::chart::{Chart, Vault};
 use crate::complete::{Bone, Cleaning, Defect, Pose, Prediction, Side};
 use crate::implant::{
-    AirCell, Edit, Fault, Guide, Hole, Implant, Material, Measures, Purpose, RimPoint, Settings, Spread, Style,
-    SurfaceMaps,
+    AirCell, Edit, Fault, Guide, Hole, Implant, Material, Measures, Purpose, Revision, RimPoint, Settings, Spread,
+    Style, SurfaceMaps,
 };
 use crate::io::{Finding, Head, Identity};
 use crate::mesh::{Flaw, Mesh};
@@ -162,8 +162,8 @@ schema! {
         side: Side,
         #[serde(default)] runs_out_of_view: bool,
     }
-    struct Proposal { outline: Outline, kind: Kind, middle: Point, has_remnants: bool, runs_out_of_view: bool }
-    enum Kind { Defect, FailedFlap, FlapInPlace, ImplantInPlace }
+    struct Proposal { outline: Outline, kind: Kind, middle: Point, remnants: Chart, runs_out_of_view: bool }
+    enum Kind { Defect, FailedFlap, FlapInPlace, ImplantInPlace, Fontanelle, Doubtful }
     struct Sawing { outline: Outline, draft_degrees: f32 }
     struct Vault { outer: Chart, thickness: Chart }
     struct Removal { solid: Option<Field>, bone_mm3: f32, metal_mm3: f32, cement_mm3: f32, sawn_mm2: f32 }
@@ -172,8 +172,10 @@ schema! {
 
 // What is manufactured.
 schema! {
+    struct Revision { checksum: u32 }
     struct Made { implant: Arc<Implant>, guide: Option<Arc<Guide>> }
     struct Implant {
+        #[serde(default)] revision: Revision,
         mesh: Mesh,
         blank: Field,
         removal: Vector,
@@ -220,10 +222,25 @@ schema! {
         widest_gap_lps: Option<Point>,
         travel_to_seat_mm: Option<f32>,
         share_of_opening_covered: f32,
+        intrusion: Option<(f32, Point)>,
         uncertainty_mm: Option<Spread>,
     }
     struct Spread { least: f32, median: f32, p95: f32, most: f32 }
     struct SurfaceMaps { thickness_mm: Vec<f32>, gap_mm: Vec<f32>, uncertainty_mm: Vec<f32>, from_mirror_mm: Vec<f32> }
-    enum Fault { Invalid(Flaw), Overlap(f32), Blocked, Inward, Uncovered(f32) }
+    enum Fault {
+        Invalid(Flaw),
+        Overlap(f32),
+        Blocked,
+        Inward,
+        Uncovered(f32),
+        Tunnels { found: usize, listed: usize },
+        BrokenHole(Point),
+        Thin { mm: f32, at: Point },
+        Intrudes { mm: f32, at: Point },
+        ScrewInAir(Point),
+        ScrewUnheld { mm: f32, at: Point },
+        ScrewOnMetal(Point),
+        OnMetal(Point),
+    }
     enum Flaw { Open, NotManifold, Inward, SelfIntersecting, Bodies(usize) }
 }

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use calvaria::case::{Case, Tools};
 use calvaria::io::{self, Head, ReadOptions, Scan, ScanError, Voxels};
-use calvaria::mesh::Mesh;
+
 use calvaria::nn::{Device, Engine, Kernel, Network, Request};
 use calvaria::progress::Progress;
 use calvaria::volume::{Field, Grid, Volume};
@@ -64,11 +64,6 @@ pub fn case_of(volume: Volume<i16>) -> Case {
 /// A case of the solid's mask on `grid`.
 pub fn mask_case(skull: &Field, grid: Grid) -> Case {
     case_of(skull.mask_on(grid).map(i16::from))
-}
-
-/// How many holes go through a closed mesh of one body.
-pub fn tunnels(mesh: &Mesh) -> usize {
-    (mesh.triangles.len() / 2 + 2 - mesh.vertices.len()) / 2
 }
 
 pub fn dice(a: &Volume<u8>, b: &Volume<u8>) -> f32 {

@@ -5,31 +5,16 @@ use rayon::prelude::*;
 use super::fit::{self, Fit};
 use super::outline::Blank;
 use super::site::Site;
+use super::soundness::Verdict;
 use super::{Hole, RimPoint, Settings};
 use crate::complete::chart;
-use crate::mesh::{Flaw, area_normal};
+use crate::mesh::area_normal;
 use crate::volume::{Field, Point, Vector};
 
 /// A part that sinks further than this before it meets bone has no seat.
 const SEAT_MM: f32 = 3.0;
 /// The colour maps show distances up to this.
 const MAP_MM: f32 = 10.0;
-
-#[derive(Debug, Clone, Copy, PartialEq, thiserror::Error)]
-pub enum Fault {
-    #[error(
-        "The part cannot be made, because {0}: change its thickness or least edge thickness slightly, or move the nearest hole."
-    )]
-    Invalid(Flaw),
-    #[error("The part reaches {0:.2} mm into bone: increase the clearance.")]
-    Overlap(f32),
-    #[error("The part catches on bone on its way in: choose another insertion direction, or increase the clearance.")]
-    Blocked,
-    #[error("The removal direction does not lead out of the head: choose another, or let it be found automatically.")]
-    Inward,
-    #[error("The part covers only {:.0}% of the opening: choose another insertion direction, or reduce the clearance or the trimming.", 100.0 * .0)]
-    Uncovered(f32),
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Spread {
@@ -74,7 +59,10 @@ pub struct Measures {
     pub widest_gap_lps: Option<Point>,
     /// How far the part sinks from its planned place before it meets bone. `None` where it has no seat.
     pub travel_to_seat_mm: Option<f32>,
+    /// Of the region, less what was trimmed.
     pub share_of_opening_covered: f32,
+    /// How far the inner face reaches past the inner table, and where. Negative where it stays within the wall.
+    pub intrusion: Option<(f32, Point)>,
     /// Half the width of the 90% band of the predicted contour.
     pub uncertainty_mm: Option<Spread>,
 }
@@ -143,22 +131,6 @@ impl Inspection<'_> {
         }
     }
 
-    /// The share of the rays through the opening that meet the part or one of its holes.
-    fn covered(&self) -> f32 {
-        let (site, grid) = (self.site, self.site.sheet.grid);
-        let open: Vec<Point> = grid
-            .all()
-            .voxels()
-            .filter(|&pixel| site.opening[pixel] < -2.5)
-            .step_by(3)
-            .map(|pixel| site.point(&self.blank.top, grid.position(pixel)))
-            .collect();
-        let near = open
-            .par_iter()
-            .filter(|&&point| self.fit.part.closest(point, self.settings.hole_diameter_mm / 2.0 + 0.5).is_some());
-        if open.is_empty() { 1.0 } else { near.count() as f32 / open.len() as f32 }
-    }
-
     fn size_mm(&self) -> [f32; 3] {
         let (vertices, frame) = (&self.fit.part.mesh().vertices, crate::volume::frame_around(self.fit.removal));
         let extent = |axis: Vector| {
@@ -176,7 +148,7 @@ impl Inspection<'_> {
         [widths[longest], widths[(longest + 18) % 36], width(self.fit.removal)]
     }
 
-    pub fn run(&self, rim: &[RimPoint]) -> (Measures, SurfaceMaps, Vec<Fault>) {
+    pub fn run(&self, rim: &[RimPoint], verdict: &Verdict) -> (Measures, SurfaceMaps) {
         let (mesh, site, maps) = (self.fit.part.mesh(), self.site, self.maps());
         let faces: Vec<(Point, Vector)> = mesh
             .faces()
@@ -219,12 +191,10 @@ impl Inspection<'_> {
                 .max_by(|a, b| a.0.total_cmp(&b.0))
                 .map(|widest| widest.1),
             travel_to_seat_mm: travel,
-            share_of_opening_covered: self.covered(),
+            share_of_opening_covered: verdict.share_covered,
+            intrusion: verdict.intrusion,
             uncertainty_mm: Spread::of(faces.iter().filter_map(uncertainty)),
         };
-        let mut faults = self.fit.faults();
-        let covered = measures.share_of_opening_covered;
-        faults.extend((covered < 0.5).then_some(Fault::Uncovered(covered)));
-        (measures, maps, faults)
+        (measures, maps)
     }
 }
