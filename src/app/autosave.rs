@@ -29,13 +29,9 @@ impl Autosave {
         let with = |extension: &'static str| {
             files.iter().filter(move |path| path.extension().is_some_and(|own| own == extension))
         };
-        let (dead, alive): (Vec<_>, Vec<_>) =
-            with("lock").partition(|lock| File::open(lock).is_ok_and(|lock| lock.try_lock().is_ok()));
-        // A save that was killed halfway leaves a part of the scan in a hidden file.
-        let halves = files.iter().filter(|path| {
-            alive.is_empty() && path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".calvaria-"))
-        });
-        dead.into_iter().chain(halves).for_each(|path| drop(fs::remove_file(path)));
+        let dead = with("lock").filter(|lock| File::open(lock).is_ok_and(|lock| lock.try_lock().is_ok()));
+        dead.for_each(|path| drop(fs::remove_file(path)));
+        crate::io::sweep_temporaries(&store.folder);
         let mut orphans: Vec<PathBuf> =
             with(EXTENSION).filter(|path| !path.with_extension("lock").exists()).cloned().collect();
         orphans.sort_by_key(|path| std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok()));

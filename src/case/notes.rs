@@ -3,7 +3,8 @@
 use super::{Made, PartError, Region, Restoration};
 use crate::implant::{Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
 use crate::region::{Kind, Removal};
-use crate::volume::Point;
+use crate::segment::Maps;
+use crate::volume::{Field, Point, Volume};
 
 /// A gap this much wider than the clearance is worth the surgeon's attention.
 const WIDE_GAP_MM: f32 = 1.5;
@@ -13,9 +14,6 @@ const LONG_FREE_EDGE_MM: f32 = 25.0;
 const WIDE_BAND_MM: f32 = 2.5;
 /// A guide that a slip lifts by less than this does not rock enough to show that it is out of place.
 const LEAST_LIFT_MM: f32 = 0.05;
-/// A loose piece under this size is noise.
-const LEAST_LOOSE_MM3: f32 = 5.0;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grade {
     /// It blocks the export.
@@ -112,17 +110,28 @@ fn of_guide(guide: &Guide) -> Vec<Note> {
     notes
 }
 
-/// A loose piece outside the outline is neither removed nor part of the host, so the checks pass straight through it.
-fn of_loose_pieces(restoration: &Restoration, removal: Option<&Removal>, implant: &Implant) -> Vec<Note> {
-    let segmentation = &restoration.survey.skull.segmentation;
-    let grid = segmentation.skull.field.grid;
+/// What the CT shows as dense where the part goes, though it is neither in the host nor among what is removed: a loose
+/// piece, bone that was painted away, or bone that the network has missed.
+fn of_dense_tissue(restoration: &Restoration, hu: &Volume<i16>, implant: &Implant) -> Option<Note> {
+    /// Denser than any soft tissue, and than the blurred edge of bone this far from it.
+    const DENSE_HU: i16 = 450;
+    const CLEAR_MM: f32 = 1.5;
+    const LEAST_MM3: f32 = 60.0;
     let part = implant.blank.sampler(1.0);
-    let removed = removal.and_then(|removal| removal.solid.as_ref()).map(|solid| solid.sampler(1.0));
-    let is_in_the_way = |at: &Point| part(*at) < 0.0 && removed.is_none_or(|removed| removed(*at) > 0.0);
-    let pieces = segmentation.loose.iter().filter(|piece| piece.volume_mm3(&grid) > LEAST_LOOSE_MM3);
-    let places = pieces.filter_map(|piece| piece.voxels().map(|voxel| grid.position(voxel)).find(is_in_the_way));
-    let note = Grade::Warning.note("A loose piece of bone lies where the part goes, and must be taken out.");
-    places.map(|at| note.clone().at(at)).collect()
+    let host = restoration.host().field.sampler(Field::OUTSIDE_MM);
+    let solids = restoration.removals().flat_map(|removal| &removal.solid);
+    let removed: Vec<Field> = solids.map(|solid| solid.redistanced(Field::OUTSIDE_MM)).collect();
+    let removed: Vec<_> = removed.iter().map(|solid| solid.sampler(Field::OUTSIDE_MM)).collect();
+    let is_unexplained =
+        |&at: &Point| part(at) < 0.0 && host(at) > CLEAR_MM && removed.iter().all(|solid| solid(at) > CLEAR_MM);
+    let dense = hu.grid.box_around(implant.blank.grid.corners(), 0.0).voxels().filter(|&voxel| hu[voxel] > DENSE_HU);
+    let places: Vec<Point> = dense.map(|voxel| hu.grid.position(voxel)).filter(is_unexplained).collect();
+    let mm3 = places.len() as f32 * hu.grid.voxel_mm3();
+    let sentence = format!(
+        "The CT shows {:.1} cm³ as dense as bone where the part goes. It must be taken out or, if it is sound, painted as Bone.",
+        mm3 / 1000.0
+    );
+    (mm3 >= LEAST_MM3).then(|| Grade::Warning.note(sentence).at(places[places.len() / 2]))
 }
 
 fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
@@ -179,6 +188,7 @@ fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
 /// The gravest first.
 pub(super) fn of_part(
     restoration: &Restoration,
+    maps: Option<&Maps>,
     index: usize,
     settings: &Settings,
     made: &Result<Made, PartError>,
@@ -190,7 +200,7 @@ pub(super) fn of_part(
     let removal = restoration.removal(index);
     let mut notes = Vec::from_iter(removal.and_then(of_removal));
     notes.extend(of_implant(&made.implant, settings));
-    notes.extend(of_loose_pieces(restoration, removal, &made.implant));
+    notes.extend(maps.and_then(|maps| of_dense_tissue(restoration, &maps.hu, &made.implant)));
     notes.extend(made.guide.iter().flat_map(|guide| of_guide(guide)));
     if restoration.survey.pose().is_growing() {
         notes.push(Grade::Warning.note("The skull is still growing, and a rigid part will not grow with it."));

@@ -148,7 +148,7 @@ impl Case {
             Err(PartError::Design(DesignError::Cancelled(cancelled))) => return Err(cancelled.into()),
             made => made,
         };
-        let notes = of_part(restoration, index, &region.settings, &made);
+        let notes = of_part(restoration, self.maps(), index, &region.settings, &made);
         Ok(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes })
     }
 

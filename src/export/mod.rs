@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use crate::case::{Case, Note, Parts, Region, Restoration};
 use crate::complete::Defect;
-use crate::implant::{self, Guide, Implant};
+use crate::implant::{self, Guide, Implant, Revision};
 use crate::io::{self, WriteError};
 use crate::mesh::{self, Mesh};
 use crate::nn::Manifest;
@@ -151,20 +151,25 @@ impl<'a> Approved<'a> {
     }
 
     fn write_meshes(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
-        let stl = |name: String, mesh: &Mesh| create(folder.join(name + ".stl"), |file| io::write_stl(file, mesh));
-        stl("skull".into(), self.restoration.surface())?;
+        let case = format!("CASE={}", self.case.code);
+        let stl = |name: String, mesh: &Mesh, label: &str| {
+            create(folder.join(name + ".stl"), |file| io::write_stl(file, mesh, label))
+        };
+        stl("skull".into(), self.restoration.surface(), &case)?;
         for &Order { number, region, implant, guide, .. } in &self.orders {
-            stl(format!("implant-{number}"), &implant.mesh)?;
-            create(folder.join(format!("implant-{number}.3mf")), |file| io::write_3mf(file, &implant.mesh))?;
-            stl(format!("host-bone-{number}"), &host_model(&self.restoration.host().field, implant))?;
-            guide.map(|guide| stl(format!("guide-{number}"), &guide.mesh)).transpose()?;
+            let label = format!("{case} REV={} {}", implant.revision, region.settings.material.name());
+            stl(format!("implant-{number}"), &implant.mesh, &label)?;
+            create(folder.join(format!("implant-{number}.3mf")), |file| io::write_3mf(file, &implant.mesh, &label))?;
+            stl(format!("host-bone-{number}"), &host_model(&self.restoration.host().field, implant), &case)?;
             let outline = folder.join(format!("outline-{number}.mrk.json"));
             create(outline, |file| io::markups::write(file, region.outline.points()))?;
+            if let Some(guide) = guide {
+                stl(format!("guide-{number}"), &guide.mesh, &format!("{case} REV={}", Revision::of_mesh(&guide.mesh)))?;
+            }
             if options.mould {
-                ["inner", "outer"]
-                    .iter()
-                    .zip(implant::mould(&implant.blank))
-                    .try_for_each(|(half, mesh)| stl(format!("mould-{number}-{half}"), &mesh))?;
+                for (half, mesh) in ["inner", "outer"].iter().zip(implant::mould(implant, &self.case.code)) {
+                    stl(format!("mould-{number}-{half}"), &mesh, &label)?;
+                }
             }
         }
         Ok(())

@@ -36,11 +36,16 @@ impl Pages {
         self.y = PAGE[1] - MARGIN;
     }
 
-    /// Moves down by `height`, on a new page if this one has no room.
-    pub fn take(&mut self, height: f32) {
+    /// Turns the page unless it has room for `height`.
+    pub fn keep_together(&mut self, height: f32) {
         if self.y - height < MARGIN {
             self.turn();
         }
+    }
+
+    /// Moves down by `height`, on a new page if this one has no room.
+    pub fn take(&mut self, height: f32) {
+        self.keep_together(height);
         self.y -= height;
     }
 
@@ -80,12 +85,12 @@ impl Pages {
     }
 
     /// Labels and values, in two columns.
-    pub fn table(&mut self, rows: &[(&str, String)]) {
+    pub fn table(&mut self, rows: &[(impl AsRef<str>, String)]) {
         for pair in rows.chunks(2) {
             self.take(12.5);
             for (column, (label, value)) in pair.iter().enumerate() {
                 let x = MARGIN + column as f32 * WIDTH / 2.0;
-                self.text([x, self.y], 9.0, true, label);
+                self.text([x, self.y], 9.0, true, label.as_ref());
                 self.text([x + 85.0, self.y], 9.0, false, value);
             }
         }

@@ -5,12 +5,15 @@ use rayon::prelude::*;
 use super::pdf::{self, MARGIN, POINTS_A_MM, Pages, WIDTH};
 use super::report::NOTICE;
 use super::{Approved, Order, measures};
-use crate::implant::{Implant, Settings, Style};
+use crate::case::Note;
+use crate::implant::{Edit, Implant, Settings, Style};
 use crate::mesh::{self, Mesh};
 use crate::render::{self, BONE_COLOUR, Camera, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR};
 use crate::volume::{Point, Vector};
 
 const PICTURE_PIXELS: usize = 520;
+const PASSED: &str = "Passed: one closed body, clear of bone and metal and free to slide in. It covers its region, has just the \
+                      listed holes, and has no wall, neck or spur that is too thin. Each screw is in solid bone.";
 const SECTIONS: usize = 8;
 /// Sections are printed at this many times life size.
 const SECTION_SCALE: f32 = 1.5;
@@ -58,6 +61,71 @@ fn pictures(pages: &mut Pages, views: [(&str, Vec<Shown>, Camera); 3]) {
     }
 }
 
+/// Writes a short text at a point's place on a picture, whose lower left corner is at `picture`.
+fn mark(pages: &mut Pages, picture: [f32; 2], camera: Camera, point: Point, text: &str) {
+    const SIDE: f32 = WIDTH / 3.0;
+    let at = camera.project(point, glam::Vec2::splat(SIDE));
+    pages.text([picture[0] + at.x - 2.0, picture[1] + SIDE - at.y - 2.5], 7.0, true, text);
+}
+
+/// Each with its grade and, if it has a place, the letter that marks that on the picture.
+fn notes(pages: &mut Pages, notes: &[Note]) {
+    let mut letters = 'A'..='Z';
+    pages.heading(11.0, if notes.is_empty() { "No notes" } else { "Notes" });
+    for note in notes {
+        let letter = note.at.and_then(|_| letters.next()).map(|letter| format!(" ({letter})")).unwrap_or_default();
+        pages.paragraph(&format!("{}{letter}: {note}", note.grade.name().to_uppercase()));
+    }
+}
+
+fn place(at: Point) -> String {
+    format!("LPS ({:.0}, {:.0}, {:.0})", at.x, at.y, at.z)
+}
+
+fn edits(pages: &mut Pages, edits: &[Edit]) {
+    if !edits.is_empty() {
+        pages.heading(11.0, "Edits by hand");
+    }
+    edits.iter().for_each(|edit| pages.paragraph(&format!("{edit}, at {}.", place(edit.at()))));
+}
+
+fn screws(pages: &mut Pages, implant: &Implant) {
+    let screws = implant.holes.iter().filter_map(|hole| Some((hole.at, hole.bone_mm?)));
+    let rows: Vec<(String, String)> = (1..)
+        .zip(screws)
+        .map(|(number, (at, mm))| (format!("Screw {number}"), format!("{mm:.1} mm of bone, {}", place(at))))
+        .collect();
+    if !rows.is_empty() {
+        pages.heading(11.0, "Screws: choose each no longer than its bone and the part together");
+    }
+    pages.table(&rows);
+}
+
+/// Where the surgeon signs for the very revisions that this proposal shows.
+fn approval(pages: &mut Pages, orders: &[Order]) {
+    const HEIGHT: f32 = 95.0;
+    let revision = |order: &Order| format!("implant {} in revision {}", order.number, order.implant.revision);
+    pages.keep_together(HEIGHT);
+    pages.heading(11.0, "Approval");
+    pages.paragraph(&format!(
+        "I have reviewed and approve {}.",
+        orders.iter().map(revision).collect::<Vec<_>>().join(", and ")
+    ));
+    pages.take(42.0);
+    for (column, label) in ["Name", "Signature", "Date"].into_iter().enumerate() {
+        let left = MARGIN + column as f32 * WIDTH / 3.0;
+        let line = pages.y + 10.0;
+        pages
+            .page
+            .set_stroke_gray(0.3)
+            .set_line_width(0.5)
+            .move_to(left, line)
+            .line_to(left + WIDTH / 3.0 - 15.0, line)
+            .stroke();
+        pages.text([left, pages.y], 7.5, false, label);
+    }
+}
+
 /// What is taken out, and the guide for it.
 fn removal(pages: &mut Pages, order: &Order, host: Shown, facing: Camera) {
     let Some(solid) = &order.removal.solid else { return };
@@ -67,6 +135,7 @@ fn removal(pages: &mut Pages, order: &Order, host: Shown, facing: Camera) {
     let guide = order.guide.map(|guide| (&guide.mesh, &normals[..], GUIDE_COLOUR));
     let [right, _, towards] = facing.axes();
     let aslant = Camera::upright(facing.target, towards + right, facing.span_mm);
+    pages.keep_together(WIDTH / 3.0 + 80.0);
     pages.heading(11.0, "To be removed, in red");
     let second = match guide {
         Some(guide) => ("The cutting guide in place", vec![host, removed, guide], facing),
@@ -92,7 +161,10 @@ fn part(pages: &mut Pages, plan: &Approved, order: &Order, host: Shown) {
     let facing = Camera::upright(pose.centre().lerp(&implant.mesh.centre(), 0.3), implant.removal, SPAN_MM);
     let front = Camera::upright(pose.centre(), -Vector::y(), SPAN_MM);
     let part = (&implant.mesh, &implant.mesh.vertex_normals()[..], IMPLANT_COLOUR);
-    pages.heading(13.0, &format!("Implant {}: {}", order.number, order.region.name(pose)));
+    pages.heading(
+        13.0,
+        &format!("Implant {}, revision {}: {}", order.number, implant.revision, order.region.name(pose)),
+    );
     pictures(
         pages,
         [
@@ -101,30 +173,27 @@ fn part(pages: &mut Pages, plan: &Approved, order: &Order, host: Shown) {
             ("From the front: the patient's right is on the left", vec![host, part], front),
         ],
     );
-    sections(pages, host.0, implant, facing);
+    let picture = [MARGIN + WIDTH / 3.0, pages.y + 12.0];
+    let placed: Vec<(char, Point)> = ('A'..='Z').zip(order.notes.iter().filter_map(|note| note.at)).collect();
+    placed.iter().for_each(|&(letter, at)| mark(pages, picture, facing, at, &letter.to_string()));
+    sections(pages, host.0, implant, picture, facing);
     pages.heading(11.0, "Checks");
-    pages.paragraph(
-        "Passed: one closed, manifold, outward body without self-intersection; no overlap with bone; free to slide in.",
-    );
+    pages.paragraph(PASSED);
     pages.table(&measures(implant));
-    order.notes.iter().for_each(|note| pages.paragraph(&note.to_string()));
+    notes(pages, order.notes);
     pages.heading(11.0, "Settings");
     pages.table(&settings_rows(&order.region.settings));
+    edits(pages, &order.region.edits);
+    screws(pages, implant);
     removal(pages, order, host, facing);
 }
 
 /// Sections at right angles to the rim, each numbered on the picture above them.
-fn sections(pages: &mut Pages, skull: &Mesh, implant: &Implant, camera: Camera) {
+fn sections(pages: &mut Pages, skull: &Mesh, implant: &Implant, picture: [f32; 2], camera: Camera) {
     let stations: Vec<_> =
         (0..SECTIONS).filter_map(|index| implant.rim.get(index * implant.rim.len() / SECTIONS)).collect();
     for (index, station) in stations.iter().enumerate() {
-        let at = camera.project(station.at + station.outward * 6.0, glam::Vec2::splat(WIDTH / 3.0));
-        pages.text(
-            [MARGIN + WIDTH / 3.0 + at.x - 2.0, pages.y + 9.5 + WIDTH / 3.0 - at.y],
-            7.0,
-            true,
-            &(index + 1).to_string(),
-        );
+        mark(pages, picture, camera, station.at + station.outward * 6.0, &(index + 1).to_string());
     }
     pages.heading(11.0, &format!("Rim sections at {SECTION_SCALE}:1, with the part on the left"));
     let (width, height) = (WIDTH / 4.0, 72.0);
@@ -167,6 +236,7 @@ pub(super) fn proposal(plan: &Approved, with_name: bool) -> Vec<u8> {
     let host = (surface, &surface.vertex_normals()[..], BONE_COLOUR);
     let mut pages = Pages::new(format!("Case {}. {NOTICE}", case.code));
     pages.heading(17.0, &format!("Design proposal, case {}", case.code));
+    pages.paragraph(&format!("Planned on {}.", chrono::Local::now().date_naive()));
     if with_name {
         let identity = &case.head.identity;
         // A name with letters missing could be taken for another.
@@ -193,12 +263,15 @@ pub(super) fn proposal(plan: &Approved, with_name: bool) -> Vec<u8> {
     pages.heading(11.0, "Scan and models");
     let [x, y, z] = case.head.scan_grid.spacing_mm();
     pages.paragraph(&format!(
-        "Planned on {} with voxels of {x:.2} × {y:.2} × {z:.2} mm.",
+        "The scan is {} with voxels of {x:.2} × {y:.2} × {z:.2} mm.",
         if case.head.is_mask { "a skull mask" } else { "a CT" }
     ));
     case.head.findings.iter().for_each(|finding| pages.paragraph(&finding.to_string()));
     let models: Vec<String> =
         plan.models().iter().map(|model| format!("{} version {}", model.name, model.version)).collect();
     pages.paragraph(&format!("Calvaria {}, with the models {}.", env!("CARGO_PKG_VERSION"), models.join(" and ")));
+    if !plan.orders.is_empty() {
+        approval(&mut pages, &plan.orders);
+    }
     pages.finish()
 }

@@ -30,6 +30,7 @@ pub struct Report<'a> {
 #[derive(Serialize)]
 struct Implant {
     file: String,
+    revision: String,
     region: usize,
     outline_file: String,
     side: Side,
@@ -241,6 +242,7 @@ impl From<&Order<'_>> for Implant {
         };
         Self {
             file: format!("implant-{}.stl", order.number),
+            revision: implant.revision.to_string(),
             region: order.number,
             outline_file: format!("outline-{}.mrk.json", order.number),
             side: implant.side,

@@ -8,6 +8,10 @@ use crate::volume::{Field, Point, Vector, Volume};
 
 const AIR_HU: i16 = -400;
 const NEAR_MM: f32 = 3.0;
+/// Cells lie in the rim, or open into the defect from it.
+const BESIDE_RIM_MM: f32 = 15.0;
+/// Of 26 directions. A cell that the operation has opened still has bone in the others.
+const MOST_WAYS_OUT: usize = 10;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct AirCell {
@@ -25,10 +29,10 @@ pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> V
         .collect();
     let walled_in = |point: &Point| {
         let meets_bone = |direction: &&Vector| (1..32).any(|step| bone(point + *direction * (0.6 * step as f32)) < 0.0);
-        directions.iter().filter(meets_bone).count() >= 16
+        directions.iter().filter(|direction| !meets_bone(direction)).nth(MOST_WAYS_OUT).is_none()
     };
     let under_contour = |point: &Point| {
-        site.distance_to(*point) < 15.0
+        site.distance_to(*point).abs() < BESIDE_RIM_MM
             && (point - site.sheet.centre).norm() < site.sheet.value(&site.outer, *point) - 1.0
     };
     let air = hu

@@ -16,7 +16,7 @@ const ADVANCE: f32 = 3.5;
 /// Polylines on a lattice 2 wide and 4 high. Each pair of digits is a corner, and a space lifts the pen.
 fn glyph(character: char) -> &'static str {
     match character {
-        '0' => "0020240400",
+        '0' => "100103142321 2110",
         '1' => "031410 0020",
         '2' => "042422020020",
         '3' => "04242000 0222",
@@ -52,23 +52,26 @@ pub fn width_mm(text: &str) -> f32 {
     text.len() as f32 * ADVANCE * CELL_MM
 }
 
-/// The strokes of one line of text on a surface, centred on a place on the sheet.
-pub fn line(site: &Site, surface: &Image, middle: Point, text: &str) -> Vec<[Point; 2]> {
-    let cell = CELL_MM / site.sheet.scale(middle, (site.point(surface, middle) - site.sheet.centre).norm());
+/// The strokes of one line of text, as millimetres from its middle.
+pub fn flat(text: &str) -> Vec<[Vector; 2]> {
     let mut strokes = Vec::new();
     for (place, character) in text.chars().enumerate() {
         // A glyph's own middle is at the lattice's corner 1, 2.
-        let corner_of_glyph = Vector::new(ADVANCE * (place as f32 - (text.len() - 1) as f32 / 2.0) - 1.0, -2.0, 0.0);
-        let corner = |&[x, y]: &[u8; 2]| {
-            let in_glyph = Vector::new(f32::from(x - b'0'), f32::from(y - b'0'), 0.0);
-            site.point(surface, middle + (corner_of_glyph + in_glyph) * cell)
-        };
+        let origin = Vector::new(ADVANCE * (place as f32 - (text.len() - 1) as f32 / 2.0) - 1.0, -2.0, 0.0);
+        let corner =
+            |&[x, y]: &[u8; 2]| (origin + Vector::new(f32::from(x - b'0'), f32::from(y - b'0'), 0.0)) * CELL_MM;
         for polyline in glyph(character).split(' ') {
             let corners = polyline.as_bytes().as_chunks().0;
             strokes.extend(corners.windows(2).map(|ends| [corner(&ends[0]), corner(&ends[1])]));
         }
     }
     strokes
+}
+
+/// The same on a surface, centred on a place on the sheet.
+pub fn line(site: &Site, surface: &Image, middle: Point, text: &str) -> Vec<[Point; 2]> {
+    let scale = site.sheet.scale(middle, (site.point(surface, middle) - site.sheet.centre).norm());
+    flat(text).into_iter().map(|stroke| stroke.map(|offset| site.point(surface, middle + offset / scale))).collect()
 }
 
 /// The strokes in two lines at the middle of the part, or `None` where they do not fit.

@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 
 use super::Fault;
-use crate::mesh::{Mesh, Tree, area_normal};
+use crate::mesh::{Mesh, Tree, area_normal, middle};
 use crate::segment::Skull;
 use crate::volume::{Field, Grid, Point, Vector};
 
@@ -28,8 +28,7 @@ pub fn bone_around(skull: &Mesh, grid: &Grid) -> Mesh {
 
 /// A mesh's vertices, and the middles of its triangles.
 pub fn samples(mesh: &Mesh) -> Vec<Point> {
-    let middles = mesh.faces().map(|[a, b, c]| Point::from((a.coords + b.coords + c.coords) / 3.0));
-    mesh.vertices.iter().copied().chain(middles).collect()
+    mesh.vertices.iter().copied().chain(mesh.faces().map(middle)).collect()
 }
 
 #[derive(Clone, Copy)]

@@ -8,7 +8,7 @@ use super::site::Site;
 use super::soundness::Verdict;
 use super::{Hole, RimPoint, Settings};
 use crate::complete::chart;
-use crate::mesh::area_normal;
+use crate::mesh::{area_normal, middle};
 use crate::volume::{Field, Point, Vector};
 
 /// A part that sinks further than this before it meets bone has no seat.
@@ -150,10 +150,7 @@ impl Inspection<'_> {
 
     pub fn run(&self, rim: &[RimPoint], verdict: &Verdict) -> (Measures, SurfaceMaps) {
         let (mesh, site, maps) = (self.fit.part.mesh(), self.site, self.maps());
-        let faces: Vec<(Point, Vector)> = mesh
-            .faces()
-            .map(|face @ [a, b, c]| (Point::from((a.coords + b.coords + c.coords) / 3.0), area_normal(face)))
-            .collect();
+        let faces: Vec<(Point, Vector)> = mesh.faces().map(|face| (middle(face), area_normal(face))).collect();
         let points = fit::samples(mesh);
         let thicknesses: Vec<(f32, f32)> =
             faces.par_iter().map(|&(at, normal)| (self.thickness(at, normal.normalize()), normal.norm())).collect();

@@ -29,6 +29,7 @@ use crate::segment::Skull;
 use crate::volume::{Field, Point, Vector, Volume};
 pub use air::AirCell;
 pub use fault::Fault;
+pub use fit::Fit;
 pub use fixation::{Hole, Purpose};
 pub use guide::{Guide, SLIP_MM, guide};
 pub use measures::{Measures, Spread, SurfaceMaps};
@@ -37,8 +38,7 @@ pub use revision::Revision;
 pub use rim::RimPoint;
 pub use settings::{Edit, Material, SettingError, Settings, Style};
 pub use site::Site;
-pub use soundness::MOST_INTRUSION_MM;
-use soundness::Soundness;
+pub use soundness::{MOST_INTRUSION_MM, Soundness};
 
 /// How far the written mesh may lie from the surface of the part's field.
 pub const TOLERANCE_MM: f32 = 0.05;
@@ -178,7 +178,7 @@ fn attempt(brief: Brief, safety_mm: f32, progress: &Progress) -> Result<Implant,
     progress.report("Checking the implant", 0.0)?;
     let bone = fit::bone_around(host.surface, &part.grid);
     let (own, bone) = rayon::join(|| mesh::Tree::new(&mesh), || mesh::Tree::new(&bone));
-    let fit = fit::Fit { part: &own, bone: &bone, skull: host.skull, removal };
+    let fit = Fit { part: &own, bone: &bone, skull: host.skull, removal };
     let Site { footprint, wall, side, .. } = site;
     let verdict =
         Soundness { fit, host, footprint, wall, holes: &holes, settings, edits, engraving: &engraving }.verdict();

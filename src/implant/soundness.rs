@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::fit::Fit;
 use super::fixation::{self, LEAST_BONE_MM};
 use super::{Edit, Fault, Hole, Host, Purpose, Settings};
-use crate::mesh::{Tree, area_normal};
+use crate::mesh::{Tree, area_normal, middle};
 use crate::region::{Footprint, Wall};
 use crate::volume::{Point, Vector, distance_to_segment, frame_around};
 
@@ -75,8 +75,8 @@ impl Soundness<'_> {
     }
 
     fn facets(&self) -> Vec<Facet> {
-        let facet = |face @ [a, b, c]: [Point; 3]| Facet {
-            at: Point::from((a.coords + b.coords + c.coords) / 3.0),
+        let facet = |face: [Point; 3]| Facet {
+            at: middle(face),
             normal: area_normal(face).normalize(),
             area_mm2: area_normal(face).norm() / 2.0,
         };

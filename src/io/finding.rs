@@ -32,6 +32,10 @@ pub enum Finding {
     TimeSeries { volumes: usize },
     #[error("The values, from {lowest} to {highest}, are neither Hounsfield units nor a mask of two values.")]
     NotHounsfield { lowest: f32, highest: f32 },
+    #[error(
+        "The values are shifted or scaled from Hounsfield units, and were calibrated by taking {air} for air and {tissue} for soft tissue."
+    )]
+    Calibrated { air: f32, tissue: f32 },
     #[error("There is no head in the scan, which spans {:.0} × {:.0} × {:.0} mm.", extent_mm[0], extent_mm[1], extent_mm[2])]
     NoHead { extent_mm: [f32; 3] },
     #[error(
@@ -52,6 +56,9 @@ impl Finding {
     }
 
     pub fn prevents_planning(&self) -> bool {
-        !matches!(self, Self::ThickSlices { .. } | Self::VertexClipped | Self::Resampled { .. })
+        !matches!(
+            self,
+            Self::ThickSlices { .. } | Self::VertexClipped | Self::Resampled { .. } | Self::Calibrated { .. }
+        )
     }
 }

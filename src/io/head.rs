@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::calibration::Calibration;
 use super::{Finding, Identity, Scan, ScanError, Stored, Voxels};
 use crate::volume::{Bits, Grid, Point, Vector, Volume, VoxelBox, pieces};
 
@@ -38,13 +39,6 @@ pub(super) fn two_values<T: Stored>(volume: &Volume<T>) -> Option<[f32; 2]> {
     };
     let seconds: usize = volume.values.par_chunks(1 << 14).map(count).sum::<Option<usize>>()?;
     Some(if 2 * seconds < volume.values.len() { [first, second] } else { [second, first] })
-}
-
-fn not_hounsfield<T: Stored>(volume: &Volume<T>) -> Option<Finding> {
-    let values = || volume.values.iter().step_by(volume.values.len() / 100_003 + 1).map(|&value| value.into());
-    let air = values().filter(|hu| (-1150.0..-700.0).contains(hu)).count();
-    let (lowest, highest) = (values().fold(f32::MAX, f32::min), values().fold(f32::MIN, f32::max));
-    (200 * air < values().count()).then_some(Finding::NotHounsfield { lowest, highest })
 }
 
 /// The middle and volume of the largest space that has bone on both sides, at most `widest_mm` apart, along two axes.
@@ -110,12 +104,21 @@ fn vertex_clipped(hu: &Volume<i16>, view: &Grid, centre: Point) -> bool {
 }
 
 /// The head's voxels, whether they are a mask, and the head's middle.
-fn cut_out<T: Stored>(volume: &Volume<T>) -> Result<(Volume<i16>, bool, Point), Finding> {
+fn cut_out<T: Stored>(volume: &Volume<T>, findings: &mut Vec<Finding>) -> Result<(Volume<i16>, bool, Point), Finding> {
     let mask = two_values(volume);
-    if mask.is_none() {
-        not_hounsfield(volume).map_or(Ok(()), Err)?;
-    }
-    let hu = |value: T| mask.map_or(value.into(), |[_, bone]| if value.into() == bone { 1000.0 } else { -1000.0 });
+    let calibration = if mask.is_none() { Calibration::of(volume)? } else { None };
+    findings.extend(calibration.map(Calibration::finding));
+    let hu = |value: T| match (mask, calibration) {
+        (Some([_, bone]), _) => {
+            if value.into() == bone {
+                1000.0
+            } else {
+                -1000.0
+            }
+        }
+        (None, Some(calibration)) => calibration.hu(value.into()),
+        (None, None) => value.into(),
+    };
     let (grid, bone) = (volume.grid, Bits::of(volume, |value| hu(value) > BONE_HU));
     let centre = locate(&bone, &grid)?;
     let near = grid.box_around([centre], REACH_MM);
@@ -146,8 +149,8 @@ impl Head {
             return (None, findings);
         }
         let cut = match &scan.voxels {
-            Voxels::Whole(volume) => cut_out(volume),
-            Voxels::Real(volume) => cut_out(volume),
+            Voxels::Whole(volume) => cut_out(volume, &mut findings),
+            Voxels::Real(volume) => cut_out(volume, &mut findings),
         };
         let Ok((hu, is_mask, centre)) = cut.map_err(|finding| findings.push(finding)) else { return (None, findings) };
         let to_slices = |point: Point| (hu.grid.voxel_from_lps() * point).z;

@@ -1,5 +1,6 @@
 //! Files in and out: scans, masks and meshes.
 
+mod calibration;
 mod dicom;
 mod error;
 mod finding;
@@ -108,10 +109,13 @@ fn regular((voxels, mut findings): (Voxels, Vec<Finding>)) -> Result<Scan, ScanE
     Ok(Scan { voxels, view, identity: Identity::default(), findings })
 }
 
+/// How the name of every file and folder starts that is still being written.
+pub const TEMPORARY_PREFIX: &str = ".calvaria-";
+
 /// A temporary file or folder's builder that gives it the permissions of any other new one.
 pub fn ordinary_temporary() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".calvaria-");
+    builder.prefix(TEMPORARY_PREFIX);
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     builder
@@ -127,6 +131,17 @@ pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Removes the half-written files that a killed process has left in a folder. One that is still being written is locked.
+pub fn sweep_temporaries(folder: &Path) {
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_temporary = entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes());
+        if is_temporary && entry.path().is_file() && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
+        {
+            std::fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
 /// Replaces `path` with what `fill` writes, or leaves it as it was.
 pub fn write_atomically(
     path: &Path,
@@ -134,7 +149,10 @@ pub fn write_atomically(
     fill: impl FnOnce(&mut BufWriter<&File>) -> std::io::Result<()>,
 ) -> Result<(), WriteError> {
     let write = || {
+        sweep_temporaries(folder_of(path));
         let file = temporary.tempfile_in(folder_of(path))?;
+        // A file system without locks also refuses the sweep's.
+        file.as_file().try_lock().ok();
         let mut writer = BufWriter::with_capacity(1 << 18, file.as_file());
         fill(&mut writer)?;
         writer.into_inner()?.sync_data()?;

@@ -42,6 +42,10 @@ pub fn area_normal([a, b, c]: [Point; 3]) -> Vector {
     (b - a).cross(&(c - a))
 }
 
+pub fn middle([a, b, c]: [Point; 3]) -> Point {
+    Point::from((a.coords + b.coords + c.coords) / 3.0)
+}
+
 impl Mesh {
     #[inline]
     pub fn corners(&self, triangle: usize) -> [Point; 3] {

@@ -253,29 +253,22 @@ impl<'a> Excision<'a> {
     }
 
     /// The wall under a mesh's flange. Metal blurs the bone that it lies on, and scar fills the gap between them.
-    fn under_mesh(&self, metal: &[Piece]) -> Vec<Piece> {
+    fn under_mesh(&self, metal: &[Piece], surface: &SurfaceModel) -> Vec<Piece> {
         /// A plate and its screws are less than this.
         const LEAST_MESH_MM3: f32 = 500.0;
-        const BLUR_MM: f32 = 2.0;
+        /// Parts of a flange pass for bone, so the whole width that one may have is left out.
+        const FLANGE_MM: f32 = 11.0;
         const UNDER_WALL_MM: f32 = 3.0;
-        let grid = self.bone.grid;
-        let sheet = &self.cut.footprint.sheet;
-        let meshes: Vec<&Piece> = metal.iter().filter(|piece| piece.volume_mm3(&grid) >= LEAST_MESH_MM3).collect();
-        if meshes.is_empty() {
+        if metal.iter().all(|piece| piece.volume_mm3(&self.bone.grid) < LEAST_MESH_MM3) {
             return Vec::new();
         }
-        let mut shadow = Volume::filled(sheet.grid, 1.0);
-        let pixels = meshes
-            .into_iter()
-            .flat_map(Piece::voxels)
-            .filter_map(|voxel| sheet.grid.nearest(sheet.pixel(grid.position(voxel))));
-        pixels.for_each(|pixel| shadow[pixel] = -1.0);
-        let shadow = shadow.offset(BLUR_MM).blurred(BLUR_MM);
+        let atlas_from_lps = self.cut.wall.pose.atlas_from_lps();
         self.remaining(|point| {
             let depth = self.cut.wall.depth(point);
-            sheet.value(&shadow, point) < 0.0
+            self.cut.footprint.distance_to(point) < FLANGE_MM
                 && depth.under_inner_mm < UNDER_WALL_MM
                 && depth.under_outer_mm > -2.0 * UNDER_WALL_MM
+                && is_simple(surface, (atlas_from_lps * point).coords)
         })
     }
 }
@@ -333,7 +326,7 @@ impl<'a> Theatre<'a> {
         let bone_mm3 = excision.taken.values.iter().filter(|&&taken| taken).count() as f32 * grid.voxel_mm3();
         let [metal, cement] = [Foreign::Metal, Foreign::Cement]
             .map(|material| foreign::in_wall(material, self.anatomy, around, cut.footprint, cut.wall));
-        let untrusted = [excision.dura(self.surface), excision.under_mesh(&metal)].concat();
+        let untrusted = [excision.dura(self.surface), excision.under_mesh(&metal, self.surface)].concat();
         self.untrusted.extend(untrusted.iter().flat_map(Piece::voxels).map(|voxel| around.uncropped(voxel)));
         if bone_mm3 == 0.0 && !has_loose_pieces && metal.is_empty() && cement.is_empty() {
             return Removal::default();

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use calvaria::case::{Case, Made, Part, Parts};
+use calvaria::case::{Case, Made, Part, Parts, Plan};
 use calvaria::export::{self, ExportError, Options};
 use calvaria::implant::{Edit, Implant, Material};
 use calvaria::progress::Progress;
@@ -23,6 +23,11 @@ fn exported(case: &Case) -> u32 {
     let mut checksum = flate2::Crc::new();
     checksum.update(&std::fs::read(folder.path().join("implant-1.stl")).unwrap()[80..]);
     checksum.sum()
+}
+
+fn pdf_text(plan: &Path) -> String {
+    let output = std::process::Command::new("pdftotext").arg(plan.join("proposal.pdf")).arg("-").output().unwrap();
+    String::from_utf8(output.stdout).unwrap()
 }
 
 pub fn names(folder: &Path) -> Vec<String> {
@@ -177,17 +182,46 @@ fn the_patients_name_is_only_exported_on_request_and_stays_text() {
     for name_in_pdf in [false, true] {
         let folder = tempfile::tempdir().unwrap();
         export::write(&case, folder.path(), Options { name_in_pdf, ..Options::default() }, &quiet()).unwrap();
-        let text = std::process::Command::new("pdftotext")
-            .arg(folder.path().join("proposal.pdf"))
-            .arg("-")
-            .output()
-            .unwrap()
-            .stdout;
-        let text = String::from_utf8(text).unwrap();
+        let text = pdf_text(folder.path());
         assert_eq!(
             (text.contains("Zebra) Tj (Quagga"), text.contains("Zebra"), text.contains(&case.code)),
             (name_in_pdf, name_in_pdf, true)
         );
         assert!(!std::fs::read_to_string(folder.path().join("report.json")).unwrap().contains("Zebra"));
     }
+}
+
+#[test]
+fn what_a_killed_export_or_save_left_behind_does_not_survive_the_next() {
+    let case = Case::open(FORMAT_1.as_ref()).unwrap();
+    let home = tempfile::tempdir().unwrap();
+    let plan = home.path().join("plan");
+    for hidden in [plan.join(".calvaria-killed"), home.path().join(".calvaria-old-plan")] {
+        std::fs::create_dir_all(&hidden).unwrap();
+        std::fs::write(hidden.join("skull.stl"), "another patient's").unwrap();
+    }
+    std::fs::write(home.path().join(".calvaria-half"), "half of a case").unwrap();
+    let still_writing = std::fs::File::create(home.path().join(".calvaria-busy")).unwrap();
+    still_writing.lock().unwrap();
+
+    export::write(&case, &plan, Options::default(), &quiet()).unwrap();
+    case.save(&home.path().join("case.calvaria")).unwrap();
+    assert!(names(&plan).iter().all(|name| !name.starts_with('.')));
+    assert_eq!(names(home.path()), [".calvaria-busy", "case.calvaria", "plan"]);
+}
+
+#[test]
+fn the_revision_changes_with_the_part_and_is_in_each_of_its_files() {
+    let revision = |change: fn(&mut Plan)| crate::implants::designed(change).revision;
+    let usual = revision(|_| ());
+    assert_ne!(revision(|plan| plan.settings.clearance_mm = 0.31), usual);
+    assert_ne!(revision(|plan| plan.settings.material = Material::Pmma), usual);
+
+    let folder = tempfile::tempdir().unwrap();
+    export::write(&DEMO, folder.path(), Options::default(), &quiet()).unwrap();
+    let label = format!("CASE={} REV={usual} PEEK", DEMO.code);
+    assert_says(String::from_utf8_lossy(&std::fs::read(folder.path().join("implant-1.stl")).unwrap()[..80]), &label);
+    let mut archive = zip::ZipArchive::new(std::fs::File::open(folder.path().join("implant-1.3mf")).unwrap()).unwrap();
+    assert!(std::io::read_to_string(archive.by_name("3D/3dmodel.model").unwrap()).unwrap().contains(&label));
+    assert_says(pdf_text(folder.path()), &format!("approve implant 1 in revision {usual}"));
 }

@@ -305,7 +305,6 @@ fn what_cannot_be_planned_on_is_refused_with_its_cause() {
         (cut_short(files[62].len() - 100), "truncated"),
         (cut_short(150), "truncated"),
         (series.files(|_, object| set(object, tags::MODALITY, VR::CS, "MR")), "modality is MR"),
-        (series.files(|_, object| set_numbers(object, tags::RESCALE_INTERCEPT, &[0.0])), "neither Hounsfield units"),
         (series.files(|_, object| assert!(object.remove_element(tags::IMAGE_ORIENTATION_PATIENT))), "no orientation"),
         (series.files(|_, object| assert!(object.remove_element(tags::PIXEL_SPACING))), "size is unknown"),
         (series.files(|_, object| set(object, tags::ROWS, VR::US, 60000_u16)), "too large"),

@@ -156,7 +156,10 @@ fn what_cannot_be_planned_on_is_refused_with_its_cause() {
     assert_says(refusal(&folder.file("short.nii.gz", &whole[..whole.len() / 2])), "truncated");
     assert_says(refusal(&folder.file("text.nrrd", b"hello")), "no NRRD header");
     assert_says(refusal(&folder.volume("soft.nii", &ct.map(|hu| hu.min(40)))), "no head");
-    assert_says(refusal(&folder.volume("offset.nii", &ct.map(|hu| hu + 1024))), "neither Hounsfield units");
+    assert_says(
+        refusal(&folder.volume("windowed.nii", &ct.map(|hu| (hu + 160).clamp(0, 400)))),
+        "neither Hounsfield units",
+    );
     assert_says(refusal(&scaled("small.nii", 0.1)), "a size that no head has");
     assert_says(refusal(&scaled("large.nii", 10.0)), "a size that no head has");
     assert_says(
@@ -197,4 +200,27 @@ fn damaged_files_never_panic() {
             .filter(|copy| read(&folder.file(name, copy)).and_then(|scan| Head::of(&scan)).is_err());
         assert!(refused.count() >= 167, "{name}: fewer were refused than were cut short");
     }
+}
+
+#[test]
+fn shifted_or_scaled_values_are_calibrated_with_a_finding_and_an_mri_is_refused() {
+    let folder = Folder::new();
+    let ct = io::demo().unwrap().voxels.map(|hu| hu);
+    let head = |name: &str, volume: &Volume<f32>| Head::of(&read(&folder.volume(name, volume)).unwrap()).unwrap();
+    let true_head = head("true.nii", &ct);
+    assert_eq!(true_head.findings, []);
+    for (gain, shift) in [(1.0, 1000.0), (0.7, 0.0), (1.0 / 4000.0, 0.25)] {
+        let calibrated = head("other.nii", &ct.map(|hu| gain * hu + shift));
+        assert_says(&calibrated.findings[0], "shifted or scaled");
+        for at in [[0.0, 0.0, 0.0], [0.0, 0.0, 77.0]] {
+            let [own, truth] = [&calibrated, &true_head].map(|head| head.hu.sampler(0.0)(at.into()));
+            assert_near(own, truth, 50.0);
+        }
+    }
+    // Bone is dark, and the tissue has every brightness.
+    let is_tissue = |hu: f32| (-300.0..200.0).contains(&hu);
+    let mri = Volume::from_voxels(ct.grid, |voxel| {
+        f32::from(is_tissue(ct[voxel])) * (500.0 + 300.0 * (voxel[1] as f32 / 3.0).sin())
+    });
+    assert_says(refusal(&folder.volume("mri.nii", &mri)), "neither Hounsfield units");
 }

@@ -10,11 +10,11 @@ use calvaria::volume::{Field, Point, Vector, Volume};
 
 use crate::support::{CPU, DEMO, assert_near, assert_says, mask_case, quiet, skull_of};
 
-fn part(case: &Case) -> Arc<Implant> {
+pub fn part(case: &Case) -> Arc<Implant> {
     case.parts().unwrap().implant(0).unwrap().clone()
 }
 
-fn designed(change: impl FnOnce(&mut Plan)) -> Arc<Implant> {
+pub fn designed(change: impl FnOnce(&mut Plan)) -> Arc<Implant> {
     let mut case = DEMO.clone();
     case.edit(change);
     case.update_parts(&CPU, &quiet()).unwrap();
@@ -25,7 +25,7 @@ fn designed(change: impl FnOnce(&mut Plan)) -> Arc<Implant> {
     part(&case)
 }
 
-fn edited(edits: Vec<Edit>) -> Arc<Implant> {
+pub fn edited(edits: Vec<Edit>) -> Arc<Implant> {
     designed(|plan| plan.choice(&DEMO.regions()[0]).edits = edits)
 }
 
@@ -37,7 +37,7 @@ fn heights(mesh: &Mesh, through: Point) -> Vec<f32> {
 }
 
 /// A point of the outer face near its middle, between four holes.
-fn middle() -> Point {
+pub fn middle() -> Point {
     let implant = part(&DEMO);
     let (mut holes, centre) = (implant.holes.clone(), implant.mesh.centre());
     holes.sort_by(|a, b| {
@@ -196,10 +196,15 @@ fn a_loose_fragment_leaves_no_hole_in_the_part_and_is_removed() {
 #[test]
 fn both_halves_of_the_mould_are_solids_that_release_the_part() {
     let implant = designed(|plan| (plan.settings.drainage_holes, plan.settings.rim_holes) = (false, false));
-    let halves = implant::mould(&implant.blank);
+    let halves = implant::mould(&implant, &DEMO.code);
     let centre = middle();
     for half in &halves {
         assert_eq!(Tree::new(half).flaw(), None);
+        assert!(
+            half.volume_mm3() < 6.0 * implant.measures.volume_mm3,
+            "a half is {} mm³, and no shell",
+            half.volume_mm3()
+        );
         // A half has no undercut where each line along the way out passes through it once.
         let lines = (-30..=30).flat_map(|y| (-20..=20).map(move |z| Vector::new(0.0, y as f32, z as f32) * 1.9));
         assert!(

@@ -1,6 +1,7 @@
 //! Every test, in one binary, so that the library is linked once.
 
 mod cases;
+mod checks;
 mod command_line;
 mod completion;
 mod dicom;

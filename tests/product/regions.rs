@@ -103,6 +103,7 @@ fn painting_a_flap_away_spares_the_bone_beside_it_and_gives_a_whole_part() {
     case.update_parts(&CPU, &quiet()).unwrap();
     assert_near(lost_beside_mm3(skull_of(&RESORBED), skull_of(&case), LEFT, 1.0), 0.0, 100.0);
     assert_restores(&case, 0, LEFT);
+    assert_says(notes(&case, 0), "as dense as bone where the part goes");
     let [inner, outer] = patient::tables(LEFT.towards);
     let in_painted_wall = Point::from(LEFT.towards.normalize() * (inner + outer) / 2.0);
     assert_eq!(case.restoration().unwrap().host().field.sampler(0.0)(in_painted_wall), Field::OUTSIDE_MM);
@@ -304,4 +305,18 @@ fn a_regions_choices_outlive_a_correction_of_the_skull() {
     case.edit(|plan| plan.corrections.scribbles.push(Arc::new(stroke)));
     case.update_survey(&CPU, &quiet()).unwrap();
     assert!(case.regions()[0].outline != region.outline && case.regions()[0].settings.material == Material::Titanium);
+}
+
+#[test]
+fn a_growing_skull_keeps_its_bones_its_sutures_and_its_fontanelle() {
+    let fontanelle = Flap { towards: Vector::new(0.0, -0.45, 1.0), radius_mm: 13.0 };
+    let mut ct = operated(|at, hu| {
+        let sutures = (at.x.abs().min((at.y + 0.45 * at.z).abs()).min((at.y - 55.0).abs()) - 2.0).max(-at.z);
+        without_bone(hu, sutures.min(fontanelle.beside(at)).min(LEFT.beside(at)))
+    });
+    ct.grid = ct.grid.transformed(&nalgebra::convert(nalgebra::Similarity3::from_scaling(0.75)));
+    let case = planned(ct);
+    assert_eq!(kinds(&case), [(Some(Kind::Defect), true), (Some(Kind::Defect), true), (Some(Kind::Fontanelle), false)]);
+    assert!(case.restoration().unwrap().removals().all(|removal| removal.solid.is_none()));
+    assert_says(notes(&case, 0), "still growing");
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use calvaria::app::{App, Environment, Store};
+use calvaria::app::{Action, App, Environment, Source, Store};
 use calvaria::case::{Case, Tools};
 use calvaria::nn::Device;
 use calvaria::volume::{Field, Point, Vector};
@@ -281,6 +281,17 @@ fn cancelling_or_opening_another_scan_in_a_job_leaves_nothing_of_it() {
     assert!(window.shows("Phantom Ball") && window.case().results.skull.is_none());
     window.click("Hide patient");
     assert!(!window.shows("Phantom Ball"));
+}
+
+#[test]
+fn a_question_about_one_case_is_dropped_when_another_is_opened() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &DEMO);
+    (0..2).for_each(|_| window.choose("Export STL", home.path()));
+    assert!(window.shows("Replace the earlier plan?"));
+    window.harness.state_mut().act(Action::Open(Source::Demo));
+    window.settle();
+    assert!(!window.shows("Replace the earlier plan?") && window.can("Segment"));
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn notes(ui: &mut Ui, parts: &Parts, selected: usize, actions: &mut Vec<Action>)
     }
     let Some((_, part)) = parts.iter().find(|&(index, _)| index == selected) else { return };
     if part.fault().is_none() {
-        theme::notice(ui, Icon::TICK, theme::GOOD, "Closed, clear of bone and free to slide in.");
+        theme::notice(ui, Icon::TICK, theme::GOOD, "Whole, covers its region, and free to slide in.");
     }
     actions.extend(part.notes.iter().filter(|own| note(ui, own)).filter_map(|own| own.at).map(Action::GoTo));
 }

@@ -75,7 +75,7 @@ impl<W: Write> Write for Packer<W> {
 impl Case {
     /// Replaces the file whole or not at all. It holds the patient's scan and name, so only its owner may read it.
     pub fn save(&self, path: &Path) -> Result<(), WriteError> {
-        io::write_atomically(path, tempfile::Builder::new().prefix(".calvaria-"), |file| {
+        io::write_atomically(path, tempfile::Builder::new().prefix(io::TEMPORARY_PREFIX), |file| {
             writeln!(file, "{MAGIC}{VERSION}")?;
             let mut packer = Packer { file, waiting: Vec::new() };
             ciborium::into_writer(&format2::Document::of(self), &mut packer).map_err(|error| match error {
