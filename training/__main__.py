@@ -1,20 +1,23 @@
 """One command a model: makes its data if need be, trains for a time budget, and exports."""
 
 import argparse
-import copy
-import shutil
+import math
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from .fit import fit
-from .recipes import RECIPES
+from .corpus import Split
+from .fit import Objective, Run, Schedule, fit, seed_all, seeded
+from .folder import Folder
+from .recipes import RECIPES, Recipe
 from .tasks import shape
 
 ROOT = Path(__file__).parent.parent
-BUNDLED = ROOT / "assets/models"
-FRESH_RATE = 0.012
+FRESH_RATE, RESUMED_RATE = 0.012, 0.004
+# A published loss only finishes what the warm-up has trained.
+FINISHING_RATE = 0.0006
+VALIDATION_BATCHES = 40
 
 
 def arguments() -> argparse.Namespace:
@@ -29,8 +32,12 @@ def arguments() -> argparse.Namespace:
     parser.add_argument(
         "--rate", type=float, help="the peak learning rate; by default, a resumed run has less than a fresh one"
     )
+    parser.add_argument("--seed", type=int, default=0, help="of the first weights and of the samples")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--fresh", action="store_true", help="start from random weights")
+    parser.add_argument(
+        "--new-atlas", action="store_true", help="average the skulls anew, in place of the bundled mean"
+    )
     parser.add_argument("--warm-up", action="store_true", help="under cross-entropy, for a published method")
     parser.add_argument("--width", type=int, help="of a fresh network")
     parser.add_argument("--depth", type=int, help="of a fresh U-Net")
@@ -47,77 +54,78 @@ def make_data(args: argparse.Namespace, with_atlas: bool) -> None:
         prepare.masks(args.data, args.work)
         prepare.scans(args.data, args.work)
     if with_atlas and not (args.work / "holed-vaults").exists():
-        atlas.build(args.work, args.binary)
+        atlas.build(args.work, args.binary, args.new_atlas)
 
 
-def resume(network: nn.Module, path: Path) -> None:
-    if path.suffix == ".pt":
-        network.load_state_dict(torch.load(path, torch.get_default_device()))
-    else:
-        from . import export
-
-        export.read_network(network, path)
-
-
-def save(network: nn.Module, path: Path) -> None:
-    if path.suffix == ".pt":
-        torch.save(network.state_dict(), path)
-    else:
-        from . import export
-
-        first = next(network.parameters())
-        export.write_network(copy.deepcopy(network), [1, first.shape[1], *[32] * (first.dim() - 2)], path)
-
-
-def fit_shape(args: argparse.Namespace, folder: Path) -> None:
+def fit_shape(args: argparse.Namespace, folder: Folder) -> None:
     from . import export
 
-    export.write_arrays(shape.fit(args.work, args.minutes if args.what == "shape" else 4), folder / "shape.onnx")
+    minutes = args.minutes if args.what == "shape" else 4
+    export.write_arrays(shape.train(args.work, minutes), folder.path / "shape.onnx")
+    folder.stamp_version()
+
+
+def build_networks(args: argparse.Namespace, recipe: Recipe, folder: Folder) -> nn.ModuleDict:
+    size = {name: value for name in ("width", "depth") if (value := getattr(args, name))}
+    networks = nn.ModuleDict(recipe.networks(**size))
+    if not args.fresh:
+        folder.read(networks)
+    for network in networks.values():
+        is_3d = next(network.parameters()).dim() == 5
+        network.to(memory_format=torch.channels_last_3d if is_3d else torch.channels_last)
+    return networks
+
+
+def peak_rate(args: argparse.Namespace, recipe: Recipe) -> float:
+    if args.rate:
+        return float(args.rate)
+    if args.fresh:
+        return FRESH_RATE
+    return FINISHING_RATE if recipe.warm_up_loss and not args.warm_up else RESUMED_RATE
+
+
+def held_out_batches(recipe: Recipe, work: Path) -> list[object]:
+    """The same in every run, so that runs compare."""
+    with seeded(0):
+        samples = recipe.samples(work, Split.VALIDATION)
+        return [samples.batch() for _ in range(VALIDATION_BATCHES)]
+
+
+def train(args: argparse.Namespace, recipe: Recipe, networks: nn.ModuleDict, folder: Folder) -> None:
+    loss = recipe.warm_up_loss if args.warm_up and recipe.warm_up_loss else recipe.loss
+    held_out = held_out_batches(recipe, args.work)
+    objective = Objective(loss, recipe.samples(args.work, Split.TRAINING).batch, held_out)
+    best = math.inf if args.fresh else objective.validate(networks)
+    print(f"The validation loss to beat is {best:.4f}.", flush=True)
+    run = Run(networks, args.work / "runs" / f"{args.what}.pt")
+    if run.path.exists() and not args.fresh:
+        run.resume()
+    # A resumed run must not see its first samples again.
+    seed_all(args.seed + run.steps + 1)
+    fit(run, objective, Schedule(args.minutes, peak_rate(args, recipe), args.fresh), best, folder.write)
 
 
 def main() -> None:
     args = arguments()
-    recipe = RECIPES.get(args.what, RECIPES["fine"])
+    recipe = RECIPES["fine" if args.what == "shape" else args.what]
     if args.data:
         make_data(args, with_atlas=recipe.model in ("vault", "bayat"))
-    torch.set_default_device(args.device)
+    if args.device != "cpu":  # Naming a default device slows every operation down.
+        torch.set_default_device(args.device)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
+    seed_all(args.seed)
 
-    # The result is a whole model folder, which starts as a copy of the bundled one.
-    folder = args.work / "models" / recipe.model
-    if not folder.exists():
-        shutil.copytree(BUNDLED / recipe.model, folder)
+    folder = Folder.in_work(args.work, recipe.model, with_onnx=not args.checkpoints)
     if args.what == "shape" or (args.what == "fine" and not (args.work / "surface.npz").exists()):
         fit_shape(args, folder)
-    if args.what == "shape":
-        return
-
-    size = {name: value for name in ("width", "depth") if (value := getattr(args, name))}
-    networks = nn.ModuleDict(recipe.networks(**size))
-    for stem, network in networks.items():
-        # Weights that came back from a machine without ONNX are the newest file.
-        files = [path for path in (folder / f"{stem}.onnx", folder / f"{stem}.pt") if path.exists()]
-        if not args.fresh:
-            resume(network, max(files, key=lambda path: path.stat().st_mtime))
-        network.to(
-            memory_format=torch.channels_last_3d if next(network.parameters()).dim() == 5 else torch.channels_last
-        )
-
-    def checkpoint() -> None:
-        for stem, network in networks.items():
-            save(network, folder / f"{stem}.{'pt' if args.checkpoints else 'onnx'}")
-
-    if args.minutes:
-        samples = recipe.samples(args.work)
-        loss = recipe.warm_up_loss if args.warm_up and recipe.warm_up_loss else recipe.loss
-        # A published loss only finishes what the warm-up has trained.
-        finishing = recipe.warm_up_loss is not None and not args.warm_up
-        rate = args.rate or FRESH_RATE * (1 if args.fresh else 0.05 if finishing else 0.5)
-        fit(networks, lambda: loss(networks, samples), args.minutes, rate, checkpoint)
-    else:
-        checkpoint()
-    print(f"The model is in {folder}.")
+    if args.what != "shape":
+        networks = build_networks(args, recipe, folder)
+        if args.minutes:
+            train(args, recipe, networks, folder)
+        else:
+            folder.write(networks)
+    print(f"The model is in {folder.path}.")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from . import corpus
+from .folder import BUNDLED
 from .synthesis import chart, fields
 
 # The coarse network's grid, x by y by z, and the height of its middle over the atlas frame's origin.
@@ -73,15 +74,29 @@ def measure(binary: Path, skull: corpus.Image, arrays: dict[str, Tensor]) -> dic
     }
 
 
-def build(work: Path, binary: Path) -> None:
+def average(work: Path, binary: Path) -> dict[str, Tensor]:
+    """A new atlas, from half of the whole skulls."""
     skulls = [corpus.mask(path) for path in corpus.files(work, "whole")[::2]]
     poses = [first_guess(skull) for skull in skulls]
     for _ in range(ROUNDS - 1):
         arrays = guide(mean_skull(skulls, poses))
         poses = [torch.tensor(measure(binary, skull, arrays)["lps_from_atlas"]) for skull in skulls]
     mean = mean_skull(skulls, poses)
-    arrays = guide(mean)
-    corpus.save(work / "atlas.npz", mean=mean.numpy(), **{name: array.numpy() for name, array in arrays.items()})
+    return {"mean": mean, **guide(mean)}
+
+
+def bundled() -> dict[str, Tensor]:
+    """The atlas that the bundled networks were trained in."""
+    from . import export
+
+    arrays = export.read_arrays(BUNDLED / "vault/shape.onnx")
+    return {name: arrays[name] for name in ("mean", "landmarks", "radii")}
+
+
+def build(work: Path, binary: Path, anew: bool) -> None:
+    """Writes the atlas, and each skull's pose and vault in it."""
+    arrays = average(work, binary) if anew else bundled()
+    corpus.save(work / "atlas.npz", **{name: array.numpy() for name, array in arrays.items()})
     for folder in ("whole", "holed"):
         for path in corpus.files(work, folder):
             corpus.save(work / f"{folder}-vaults" / path.name, **measure(binary, corpus.mask(path), arrays))

@@ -1,11 +1,26 @@
 """The training data as plain arrays in a work folder, which `prepare` fills."""
 
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+
+# One skull in this many is kept out of training, to validate on.
+HELD_OUT_EVERY = 11
+Item = TypeVar("Item")
+
+
+class Split(Enum):
+    TRAINING = "training"
+    VALIDATION = "validation"
+
+    def of(self, skulls: list[Item]) -> list[Item]:
+        held_out = self is Split.VALIDATION
+        return [skull for index, skull in enumerate(skulls) if (index % HELD_OUT_EVERY == 0) == held_out]
 
 
 @dataclass
@@ -16,6 +31,14 @@ class Image:
     @property
     def voxel_from_lps(self) -> Tensor:
         return self.lps_from_voxel.inverse()
+
+    def cropped(self) -> "Image":
+        """A mask in the box around its voxels and a layer of empty ones, which takes a fraction of the memory."""
+        profiles = (self.values.amax(others).nonzero() for others in ((1, 2), (0, 2), (0, 1)))
+        box = [slice(max(int(found[0]) - 1, 0), int(found[-1]) + 2) for found in profiles]
+        voxel_from_cropped = torch.eye(4)
+        voxel_from_cropped[:3, 3] = torch.tensor([side.start for side in box[::-1]])
+        return Image(self.values[*box].clone(), self.lps_from_voxel @ voxel_from_cropped)
 
 
 def save(path: Path, **arrays: np.ndarray) -> None:

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from . import atlas, heads, prepare
 from .synthesis import chart, defects, fields
-from .synthesis.anatomy import AIR_HU, step
+from .synthesis.fields import step
+from .synthesis.tissue import AIR_HU
 
 
 def mean_bone(population: list[heads.Head], points: Tensor, vault: Tensor) -> Tensor:

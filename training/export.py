@@ -12,8 +12,18 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
+ABSENT_LOGIT = -5.0
+
+
+def arrays_beside_network(path: Path) -> list[onnx.TensorProto]:
+    graph = onnx.load(path).graph
+    used = {name for node in graph.node for name in node.input}
+    return [array for array in graph.initializer if array.name not in used and "num_batches" not in array.name]
+
 
 def write_network(network: nn.Module, example_shape: Sequence[int], path: Path) -> None:
+    """Arrays that the file holds beside its network stay in it."""
+    beside = arrays_beside_network(path) if path.exists() else []
     free = {axis: f"size{axis}" for axis in range(len(example_shape)) if axis != 1}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -30,6 +40,7 @@ def write_network(network: nn.Module, example_shape: Sequence[int], path: Path) 
         )
     model = onnx.load(path)
     del model.graph.input[1:]
+    model.graph.initializer.extend(beside)
     onnx.save(model, path)
 
 
@@ -39,8 +50,19 @@ def read_arrays(path: Path) -> dict[str, Tensor]:
     }
 
 
+def widen_head(arrays: dict[str, Tensor], outputs: int) -> None:
+    """Output channels that a file lacks start by finding nothing."""
+    weight = arrays["head.weight"]
+    added = outputs - len(weight)
+    arrays["head.weight"] = torch.cat([weight, torch.zeros(added, *weight.shape[1:])])
+    arrays["head.bias"] = torch.cat([arrays["head.bias"], torch.full([added], ABSENT_LOGIT)])
+
+
 def read_network(network: nn.Module, path: Path) -> None:
-    missing = network.load_state_dict(read_arrays(path), strict=False).missing_keys
+    arrays = read_arrays(path)
+    if "head.bias" in arrays:
+        widen_head(arrays, len(network.state_dict()["head.bias"]))
+    missing = network.load_state_dict(arrays, strict=False).missing_keys
     if missing:
         raise SystemExit(f"{path} lacks the weights {missing}.")
 

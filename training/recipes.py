@@ -4,14 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from torch import Tensor, nn
 
+from .corpus import Split
 from .networks.bayat import completer, upsampler
 from .networks.cutcnn import CutCnn
 from .networks.lean import LeanUNet
-from .tasks import bayat, coarse, fine, segment
+from .tasks import bayat, coarse, fine, refine, segment
+
+
+class Samples(Protocol):
+    def batch(self) -> Any: ...
 
 
 @dataclass
@@ -20,8 +25,9 @@ class Recipe:
     """The model folder that the networks belong to."""
     networks: Callable[..., dict[str, nn.Module]]
     """By file stem. Keyword arguments set their size."""
-    samples: Callable[[Path], Any]
+    samples: Callable[[Path, Split], Samples]
     loss: Callable[[nn.ModuleDict, Any], Tensor]
+    """Of one batch of the samples."""
     warm_up_loss: Callable[[nn.ModuleDict, Any], Tensor] | None = None
     """For a published loss that does not train well from random weights."""
 
@@ -32,6 +38,15 @@ def lean(
     return {stem: LeanUNet(inputs, outputs, [width * (level + 1) for level in range(depth)], sparse)}
 
 
+def chart_network(width: int = 8, depth: int = 4) -> dict[str, nn.Module]:
+    """It starts by changing nothing. It shares a file with the processes, because it corrects only those."""
+    widths = [width * (level + 1) for level in range(depth)]
+    network = LeanUNet(refine.INPUTS, refine.OUTPUTS, widths, dimensions=2)
+    nn.init.zeros_(network.head.weight)
+    nn.init.zeros_(network.head.bias)
+    return {"shape": network}
+
+
 def two_stages(width: int = 32) -> dict[str, nn.Module]:
     """The 2D network is half as wide, as in the authors' code."""
     return {"coarse": completer(width), "upsampler": upsampler(width // 2, bayat.ENLARGEMENT)}
@@ -40,16 +55,16 @@ def two_stages(width: int = 32) -> dict[str, nn.Module]:
 RECIPES = {
     "segment": Recipe(
         "lean",
-        partial(lean, "network", 1, 3, sparse=True),
+        partial(lean, "network", 1, 5, sparse=True),
         segment.Samples,
-        partial(segment.volume_loss, segment.cross_entropy, 2),
+        partial(segment.volume_loss, segment.cross_entropy),
     ),
     "cutcnn-3d": Recipe(
         "cutcnn-3d",
         lambda width=16, depth=3: {"network": CutCnn(3, width, depth)},
         segment.Samples,
-        partial(segment.volume_loss, segment.dice, 1),
-        partial(segment.volume_loss, segment.cross_entropy, 1),
+        partial(segment.volume_loss, segment.dice),
+        partial(segment.volume_loss, segment.cross_entropy),
     ),
     "cutcnn-multiview": Recipe(
         "cutcnn-multiview",
@@ -62,13 +77,14 @@ RECIPES = {
         "vault",
         partial(lean, "coarse", 3, 1),
         coarse.Samples,
-        lambda networks, samples: coarse.loss(networks["coarse"], samples),
+        coarse.loss,
     ),
     "fine": Recipe(
         "vault",
         partial(lean, "fine", 5, 2, depth=3),
         fine.Samples,
-        lambda networks, samples: fine.loss(networks["fine"], samples),
+        fine.loss,
     ),
+    "chart": Recipe("vault", chart_network, refine.Samples, refine.loss),
     "bayat": Recipe("bayat", two_stages, bayat.Samples, bayat.loss, bayat.warm_up_loss),
 }

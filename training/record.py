@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .synthesis import chart, fields
-from .synthesis.anatomy import step
+from .synthesis.fields import step
 from .tasks import coarse, fine, segment
 
 ROOT = Path(__file__).parent.parent

@@ -6,13 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from . import units
+from .units import Units
+
 
 def two_convolutions(dimensions: int, inputs: int, outputs: int) -> nn.Sequential:
-    convolution, norm = (nn.Conv2d, nn.BatchNorm2d) if dimensions == 2 else (nn.Conv3d, nn.BatchNorm3d)
-    layers: list[nn.Module] = []
-    for width in (inputs, outputs):
-        layers += [convolution(width, outputs, 3, padding=1, bias=False), norm(outputs), nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers)
+    return Units(*units.layers(dimensions, inputs, outputs), *units.layers(dimensions, outputs, outputs))
 
 
 class CutCnn(nn.Module):

@@ -86,19 +86,61 @@ def any_flap() -> Cutter:
     return flap(site, size * uniform(1, 1.35), size, 90)
 
 
-def cutter() -> Cutter:
-    side = choice([-1, 1])
-    kinds: list[tuple[float, Callable[[], Cutter]]] = [
-        (2, lambda: flap(towards(side * gauss(92, 10), gauss(22, 8)), uniform(48, 78), uniform(34, 56), 10)),
-        (1.3, lambda: flap(towards(gauss(0, 8), gauss(22, 8)), uniform(38, 72), uniform(22, 42), 5)),
-        (1.8, lambda: flap(towards(side * gauss(27, 10), gauss(0, 8)), uniform(12, 32), uniform(16, 34), 25)),
-        (0.8, lambda: flap(towards(side * gauss(80, 18), gauss(-5, 8)), uniform(12, 38), uniform(11, 28), 25)),
-        (0.6, lambda: flap(towards(gauss(180, 25), gauss(-8, 14)), uniform(18, 45), uniform(15, 32), 25)),
-        (0.8, lambda: flap(towards(uniform(-180, 180), uniform(60, 90)), uniform(12, 55), uniform(12, 48), 90)),
-        (3, any_flap),
-        (1.7, block),
-    ]
-    return choices([make for _, make in kinds], [weight for weight, _ in kinds])[0]()
+def side() -> int:
+    return choice([-1, 1])
+
+
+def hemicraniectomy() -> Cutter:
+    return flap(towards(side() * gauss(92, 10), gauss(22, 8)), uniform(48, 78), uniform(34, 56), 10)
+
+
+def bifrontal() -> Cutter:
+    return flap(towards(gauss(0, 8), gauss(22, 8)), uniform(38, 72), uniform(22, 42), 5)
+
+
+def fronto_orbital() -> Cutter:
+    return flap(towards(side() * gauss(27, 10), gauss(0, 8)), uniform(12, 32), uniform(16, 34), 25)
+
+
+def temporal() -> Cutter:
+    return flap(towards(side() * gauss(80, 18), gauss(-5, 8)), uniform(12, 38), uniform(11, 28), 25)
+
+
+def occipital() -> Cutter:
+    return flap(towards(gauss(180, 25), gauss(-8, 14)), uniform(18, 45), uniform(15, 32), 25)
+
+
+def vertex() -> Cutter:
+    return flap(towards(uniform(-180, 180), uniform(60, 90)), uniform(12, 55), uniform(12, 48), 90)
+
+
+def bilateral() -> Cutter:
+    """Two flaps that face each other, so that neither has a mirror image."""
+    azimuth, elevation, size_mm = gauss(88, 14), gauss(24, 8), uniform(25, 52)
+    left, right = (
+        flap(towards(sign * gauss(azimuth, 5), elevation), size_mm * uniform(1, 1.4), size_mm, 10) for sign in (1, -1)
+    )
+    return lambda points: left(points).minimum(right(points))
+
+
+def near_total() -> Cutter:
+    """Most of the vault, across the midline."""
+    return flap(towards(uniform(-180, 180), uniform(50, 90)), uniform(75, 110), uniform(65, 95), 90)
+
+
+# Each kind with how often it is drawn.
+KINDS: dict[Callable[[], Cutter], float] = {
+    hemicraniectomy: 2,
+    bifrontal: 1.3,
+    fronto_orbital: 1.8,
+    temporal: 0.8,
+    occipital: 0.8,
+    vertex: 0.8,
+    any_flap: 2.6,
+    block: 1.9,
+    bilateral: 0.7,
+    near_total: 0.7,
+}
 
 
 @dataclass
@@ -114,7 +156,8 @@ class Defect:
     power: float
 
     @staticmethod
-    def random() -> "Defect":
+    def random(kind: Callable[[], Cutter] | None = None) -> "Defect":
+        cutter = kind or choices(list(KINDS), list(KINDS.values()))[0]
         taper_mm = log_uniform(2.5, 12) if random() < 0.35 else 0
         return Defect(cutter(), uniform(18, 38), uniform(-35, -22), taper_mm, uniform(0.2, 1), uniform(0.4, 1))
 

@@ -86,3 +86,34 @@ def pick(mask: Tensor) -> Tensor | None:
     """The index (z, y, x) of a random voxel of the mask, looking at every third along each axis."""
     found = mask[::3, ::3, ::3].nonzero()
     return found[torch.randint(len(found), ())] * 3 if len(found) else None
+
+
+def step(field: Tensor, width: float) -> Tensor:
+    """Rises from 0 to 1 over `width`, as the field passes zero."""
+    return (field / width).add_(0.5).clamp_(0, 1)
+
+
+def offsets_from(shape: Sequence[int], origin: Tensor) -> list[Tensor]:
+    """The voxels' offsets from an index (z, y, x) along each axis, shaped to broadcast over the volume."""
+    z, y, x = (torch.arange(n) - at for n, at in zip(shape, origin.float(), strict=True))
+    return [z[:, None, None], y[:, None], x]
+
+
+def distance_from(shape: Sequence[int], origin: Tensor) -> Tensor:
+    """In voxels, from an index (z, y, x)."""
+    z, y, x = offsets_from(shape, origin)
+    return (z**2 + y**2 + x**2).sqrt_()
+
+
+def ramp(shape: Sequence[int], origin: Tensor, towards: Tensor) -> Tensor:
+    """How far each voxel lies from an index in a direction, both by z, y and x."""
+    z, y, x = offsets_from(shape, origin)
+    return z * towards[0] + y * towards[1] + x * towards[2]
+
+
+def slope(volume: Tensor, site: Tensor, reach: int) -> Tensor:
+    """The direction (z, y, x) in which a smooth volume rises at an index."""
+    inner = site.clamp(reach, min(volume.shape) - reach - 1)
+    steps = reach * torch.eye(3, dtype=torch.long)
+    rises = torch.stack([volume[tuple(inner + axis)] - volume[tuple(inner - axis)] for axis in steps])
+    return F.normalize(rises + 1e-5 * direction(), dim=0)

@@ -1,4 +1,7 @@
-"""What is in a scan and is not bone: drains, staples, plates, cement, calcifications, vessels, a head rest."""
+"""What is in a scan and is not bone: drains, staples, plates, fillings, calcifications, vessels, pads, a head rest.
+
+Most functions take `near`, the blurred bone: 0.5 at a table, and falling to zero over about 3 mm.
+"""
 
 import math
 from random import choice, randint, random, uniform
@@ -7,18 +10,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .anatomy import VOXEL_MM, Tissue
-from .fields import blur, direction, lattice, log_uniform, noise, pick
+from .fields import blur, direction, distance_from, lattice, log_uniform, noise, pick, ramp, slope, step
+from .tissue import VOXEL_MM, Tissue
 
 
 def stamp(like: Tensor, centres: Tensor, radius_mm: float) -> Tensor:
-    """A mask of balls around voxel positions (z, y, x)."""
+    """Ones in balls around voxel positions (z, y, x)."""
     radius = radius_mm / VOXEL_MM
     offsets = lattice([2 * math.ceil(radius) + 1] * 3, 1).view(-1, 3)
     voxels = (centres[:, None] + offsets[offsets.norm(dim=1) <= radius]).round().long().view(-1, 3)
     z, y, x = voxels[((voxels >= 0) & (voxels < torch.tensor(like.shape))).all(1)].T
-    mask = torch.zeros_like(like, dtype=torch.bool)
-    mask[z, y, x] = True
+    mask = torch.zeros_like(like)
+    mask[z, y, x] = 1
     return mask
 
 
@@ -27,75 +30,92 @@ def curve(through: Tensor, heading: Tensor, length_mm: float, bend: float) -> Te
     return through + t * heading + bend * (t**2 * direction() / 200 + t**3 * direction() / 30000)
 
 
-def outward(near: Tensor, site: Tensor) -> Tensor:
-    """The direction away from the bone next to a voxel."""
-    inner = site.clamp(2, min(near.shape) - 3)
-    slopes = [near[tuple(inner - axis)] - near[tuple(inner + axis)] for axis in 2 * torch.eye(3, dtype=torch.long)]
-    return F.normalize(torch.stack(slopes) + 1e-5 * direction(), dim=0)
-
-
-def fill(block: Tissue, mask: Tensor, hu: float | Tensor, through_bone: bool = False) -> None:
-    block.hu = torch.lerp(block.hu, torch.as_tensor(hu), mask * (1.0 if through_bone else 1 - block.bone))
-    block.known = block.known.maximum(mask)
-    if through_bone:
-        block.bone = block.bone * ~mask
+def across(normal: Tensor) -> Tensor:
+    return F.normalize(torch.linalg.cross(normal, direction()), dim=0)
 
 
 def tube(block: Tissue, near: Tensor) -> None:
     """A drain, a marker or a vessel with contrast, at times running along the bone or into it."""
     site = pick((near < 0.3) & (near > choice([-1, 0.002, 0.05])) & (block.hu > choice([-300, -300, -2000])))
-    if site is not None:
-        heading = F.normalize(
-            torch.linalg.cross(outward(near, site), direction()) + choice([0.2, 0.7]) * direction(), dim=0
-        )
-        path, radius = curve(site, heading, uniform(30, 130), uniform(0.2, 1.5)), uniform(0.7, 2.6)
-        mask = stamp(near, path, radius)
-        if radius > 1.3 and random() < 0.4:
-            mask &= ~stamp(near, path, radius * 0.55)
-        fill(block, mask, choice([log_uniform(170, 2800), uniform(700, 1800)]))
+    if site is None:
+        return
+    heading = F.normalize(across(slope(near, site, 2)) + choice([0.2, 0.7]) * direction(), dim=0)
+    path = curve(site, heading, uniform(30, 130), uniform(0.2, 1.5))
+    radius_mm = uniform(0.7, 2.6)
+    mask = stamp(near, path, radius_mm)
+    if radius_mm > 1.3 and random() < 0.4:
+        mask -= stamp(near, path, radius_mm * 0.55)
+    block.paint(mask, choice([log_uniform(170, 2500), uniform(700, 1800)]))
 
 
 def staples(block: Tissue, near: Tensor) -> None:
+    """Staples in the skin, and clips near the bone."""
     free = (near < 0.2) & (block.hu > -300) & ((near > 0.0005) | (blur(block.hu, 2) < -150))
     sites = [site for _ in range(randint(2, 9)) if (site := pick(free)) is not None]
-    if sites:
-        paths = torch.cat([curve(site, direction(), uniform(2, 9), uniform(0, 15)) for site in sites])
-        fill(block, stamp(near, paths, uniform(0.5, 1.1)), log_uniform(1500, 12000))
+    if not sites:
+        return
+    paths = torch.cat([curve(site, direction(), uniform(2, 9), uniform(0, 15)) for site in sites])
+    mask = stamp(near, paths, uniform(0.5, 1.1))
+    block.paint(mask, log_uniform(1800, 9000))
+    block.label_metal(mask)
 
 
 def plate(block: Tissue, near: Tensor) -> None:
-    """Metal that lies on the bone: a disc, a strip or a mesh, with screws."""
-    site = pick((near > 0.3) & (near < 0.45) & (block.bone < 0.1))
+    """Metal that lies on the bone: a disc or a strip, at times with holes and screws."""
+    site = pick((near > 0.3) & (near < 0.45) & (block.bone < 0.1) & (block.envelope_mm > choice([-3, -3, -99])))
     if site is None:
         return
-    normal = outward(near, site)
-    first = F.normalize(torch.linalg.cross(normal, direction()), dim=0)
-    offsets = lattice(near.shape, 1).flip(-1) + (torch.tensor(near.shape) - 1) / 2 - site
-    u, v, height = (offsets @ axis * VOXEL_MM for axis in (first, torch.linalg.cross(normal, first), normal))
-    length, width = log_uniform(4, 30), log_uniform(2.5, 20)
-    mask = (
-        ((u / length) ** 2 + (v / width) ** 2 < 1)
-        & (near > uniform(0.06, 0.3))
-        & (height.abs() < 2.5 + (u**2 + v**2) / 150)
+    normal = -slope(near, site, 2)
+    first = across(normal)
+    u, v, height = (
+        ramp(near.shape, site, axis * VOXEL_MM) for axis in (first, torch.linalg.cross(normal, first), normal)
     )
-    if random() < 0.35:
+    length_mm = log_uniform(4, 30)
+    width_mm = log_uniform(2, 15)
+    outline = (u / length_mm) ** 2 + (v / width_mm) ** 2 < 1
+    on_this_table = height.abs() < 2.5 + (u**2 + v**2) / 150
+    mask = (outline & on_this_table & (near > uniform(0.04, 0.3))) * (1 - block.bone)
+    if random() < 0.3:
         pitch = uniform(0.9, 2)
-        mask &= (u * pitch).sin() + (v * pitch).sin() < uniform(0, 1)
-    hu = log_uniform(2400, 9000)
-    fill(block, mask, hu)
+        mask *= (u * pitch).sin() + (v * pitch).sin() < uniform(0, 1)
+    hu = log_uniform(2200, 9000)
+    block.paint(mask, hu)
     if random() < 0.4:
-        screws = [curve(site + side * first * length - 3 * normal, normal, 5, 0) for side in (-1, 1)]
-        fill(block, stamp(near, torch.cat(screws), 0.8), hu, through_bone=True)
+        shanks = [curve(site + side * first * length_mm - 3 * normal, normal, 5, 0) for side in (-1, 1)]
+        screws = stamp(near, torch.cat(shanks), 0.8)
+        block.replace(screws, hu)
+        mask = mask.maximum(screws)
+    block.label_metal(mask)
 
 
-def lump(block: Tissue, near: Tensor) -> None:
-    """A calcification away from the bone, or cement against it."""
-    touching = random() < 0.25
-    site = pick((block.hu > -300) & ((near > 0.02) & (near < 0.3) if touching else near < 1e-4))
-    if site is not None:
-        mask = stamp(near, curve(site, direction(), uniform(1, 8), 3), uniform(2.5, 6) if touching else uniform(1, 5))
-        hu = log_uniform(250, 2500 if touching else 1200)
-        fill(block, mask & (touching | (near < 0.1)), hu * (1 + uniform(0, 0.2) * noise(near.shape, 4)))
+def add_fillings(block: Tissue) -> None:
+    """Lumps of amalgam in and on the bone. The scanner draws the strongest streaks from them."""
+    site = pick(block.bone > 0.5)
+    if site is None:
+        return
+    centres = site + torch.randn(randint(1, 5), 3) * torch.tensor([2, 12, 12])
+    mask = stamp(block.bone, centres, uniform(1.5, 4))
+    block.replace(mask, uniform(10000, 25000))
+    block.label_metal(mask)
+
+
+def calcification(block: Tissue, near: Tensor) -> None:
+    site = pick((block.hu > -300) & (near < choice([1e-4, 1e-4, 0.02])))
+    if site is None:
+        return
+    mask = stamp(near, curve(site, direction(), uniform(1, 8), 3), uniform(1, 5))
+    block.paint(mask * (near < 0.1), log_uniform(200, 1200) * (1 + uniform(0, 0.2) * noise(near.shape, 4)))
+
+
+def pad(block: Tissue, near: Tensor) -> None:
+    """A cushion, a dressing or a mask that lies against the scalp."""
+    air = (block.hu < -500) & (block.envelope_mm > 1)
+    site = pick(air)
+    if site is None:
+        return
+    beside_skin = blur((~air).float(), uniform(2, 8)) > uniform(0.03, 0.3)
+    patch = step(uniform(20, 70) - distance_from(near.shape, site) * VOXEL_MM, 1)
+    block.paint(patch * (air & beside_skin), choice([uniform(-700, -100), uniform(-100, 350)]))
 
 
 def head_rest(block: Tissue, _near: Tensor) -> None:
@@ -104,29 +124,38 @@ def head_rest(block: Tissue, _near: Tensor) -> None:
     site = pick(clear)
     if site is None:
         return
-    radius, angle = log_uniform(70, 400), uniform(0, math.tau)
+    radius_mm = log_uniform(70, 400)
+    angle = uniform(0, math.tau)
     points = lattice(clear.shape, VOXEL_MM)
-    offsets = points[0, :, :, :2] - points[tuple(site)][:2] - radius * torch.tensor([math.cos(angle), math.sin(angle)])
-    across = offsets.norm(dim=-1) - radius + uniform(-0.3, 0.3) * points[..., 2]
-    shell = across.abs() < log_uniform(0.5, 4)
+    from_site = points[0, :, :, :2] - points[tuple(site)][:2]
+    from_axis = from_site - radius_mm * torch.tensor([math.cos(angle), math.sin(angle)])
+    beyond_mm = from_axis.norm(dim=-1) - radius_mm + uniform(-0.3, 0.3) * points[..., 2]
+    half_width_mm = log_uniform(0.5, 4)
+    shell = beyond_mm.abs() < half_width_mm
     if random() < 0.3:
-        shell |= (across - uniform(4, 14)).abs() < uniform(0.5, 1.5)
+        shell |= (beyond_mm - uniform(4, 14)).abs() < uniform(0.5, 1.5)
     if random() < 0.4:
-        rail = (points[0, :, :, :2] - points[tuple(site)][:2]).abs() < torch.rand(2) * 12 + 2
-        fill(block, rail.all(-1) & clear, log_uniform(80, 700) + uniform(0, 60) * noise(clear.shape, 5))
-    fill(block, shell & clear & (noise(clear.shape, 120) > -0.9), log_uniform(100, 1500))
+        rail = (from_site.abs() < torch.rand(2) * 12 + 2).all(-1)
+        block.paint((rail & clear).float(), log_uniform(80, 700) + uniform(0, 60) * noise(clear.shape, 5))
+    # Only a thin shell is as dense as bone.
+    hu = log_uniform(100, 1500 / max(half_width_mm, 1))
+    block.paint((shell & clear & (noise(clear.shape, 120) > -0.9)).float(), hu)
+
+
+# Each with its chance of being in a block.
+OBJECTS = (
+    (tube, 0.4),
+    (tube, 0.3),
+    (staples, 0.25),
+    (plate, 0.3),
+    (calcification, 0.3),
+    (pad, 0.2),
+    (head_rest, 0.3),
+)
 
 
 def add_objects(block: Tissue) -> None:
     near = blur(block.bone, 2.4)
-    for add, chance in (
-        (tube, 0.45),
-        (tube, 0.4),
-        (staples, 0.3),
-        (plate, 0.35),
-        (lump, 0.35),
-        (lump, 0.15),
-        (head_rest, 0.5),
-    ):
+    for add, chance in OBJECTS:
         if random() < chance:
             add(block, near)

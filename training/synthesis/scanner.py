@@ -1,52 +1,121 @@
 """What a scanner does to tissue, followed by the product's resampling to the network's grid."""
 
-from random import choice, randint, random, uniform
+import math
+from dataclasses import dataclass
+from random import choice, gauss, randint, random, uniform
 
 import torch
 from torch import Tensor
 
-from .anatomy import AIR_HU, VOXEL_MM
-from .fields import along, gaussian, lattice, linear, log_uniform, pick
+from .fields import along, blur, gaussian, lattice, linear, log_uniform, noise, pick, step
+from .tissue import AIR_HU, VOXEL_MM
+
+# The greatest value that twelve bits hold.
+CLIPPED_HU = 3071
+STREAK_ANGLES = 720
 
 
-def streaks(hu: Tensor) -> Tensor:
-    """Light and dark rays in the slices around metal, or around fillings that lie outside the block."""
-    site = pick(hu > 2800)
-    if site is None and random() < 0.92:
-        return hu
-    points = lattice(hu.shape, VOXEL_MM)
-    centre = points[tuple(site)] if site is not None else torch.randn(3) * torch.tensor([40, 40, 12])
-    x, y = (points[0, :, :, :2] - centre[:2]).unbind(-1)
-    rays = sum((2 * randint(2, 25) * torch.atan2(y, x) + uniform(0, 7)).sin() for _ in range(6)) / (
-        1 + torch.hypot(x, y) / 12
-    )
-    slices = (-(((points[:, :1, :1, 2] - centre[2]) / uniform(1, 4)) ** 2)).exp()
-    return hu + uniform(0, 160) * rays * slices
+def rays_from(size: int, centre: Tensor) -> Tensor:
+    """Light and dark rays through a point (y, x) of a slice: of about unit strength there, and fading."""
+    y, x = (lattice([1, size, size], 1)[0, ..., :2].flip(-1) + (size - 1) / 2 - centre).unbind(-1)
+    fine, broad = (noise([1, 1, STREAK_ANGLES], log_uniform(*grains))[0, 0] for grains in ((4, 20), (20, 90)))
+    by_angle = fine + broad * uniform(0.3, 1.3) + uniform(0, 0.7)
+    angle = (torch.atan2(y, x) % math.pi / math.pi * STREAK_ANGLES).long().clamp(max=STREAK_ANGLES - 1)
+    return by_angle[angle] / (1 + torch.hypot(x, y) * VOXEL_MM / log_uniform(4, 22))
 
 
-def scan(hu: Tensor, at: Tensor, already_scanned: bool) -> Tensor:
-    """HU at the voxel indices `at` along each axis, through a random kernel, pixel size, slice thickness and dose."""
+def streaked(hu: Tensor, metal: Tensor) -> Tensor:
+    """Streaks in the slices through thick metal, or through fillings that lie outside the block."""
     size = len(hu)
-    pixel = uniform(0.4, 1) / VOXEL_MM
-    step = (
-        choice([uniform(0.4, 0.8), uniform(0.8, 1.3), uniform(0.8, 1.3), uniform(1.2, 2), log_uniform(1.5, 5)])
-        / VOXEL_MM
-    )
-    pixels, slices = (
-        torch.arange(-uniform(0, pixel), size + pixel, pixel),
-        torch.arange(-uniform(0, step), size + step, step),
-    )
-    sigma = 0.4 if already_scanned else uniform(0.25, 0.75) / VOXEL_MM
-    kernel = gaussian(pixels, size, sigma)
+    filling = pick((hu > 9500) & (metal > 0.5))
+    site = filling if filling is not None else pick(metal > 0.5)
+    strength_hu = uniform(200, 1300) if filling is not None else uniform(0, 110)
+    if site is None:
+        if random() < 0.93:
+            return hu
+        site = size / 2 + torch.randn(3) * torch.tensor([25, 80, 80])
+        strength_hu = uniform(100, 800)
+    for _ in range(randint(1, 3)):
+        slices = step(uniform(1, 4) - (torch.arange(size) - site[0] - gauss(0, 3)).abs() * VOXEL_MM, uniform(1, 3))
+        hu = hu + strength_hu * slices[:, None, None] * rays_from(size, site[1:] + 3 * torch.randn(2))
+    return hu
+
+
+@dataclass
+class Sampling:
+    """Where a scanner samples the block, in the block's voxels."""
+
+    pixel: float
+    slice_step: float
+    pixels: Tensor
+    slices: Tensor
+
+    @staticmethod
+    def random(size: int) -> "Sampling":
+        pixel = uniform(0.4, 1) / VOXEL_MM
+        step_mm = choice(
+            [uniform(0.4, 0.8), uniform(0.5, 1.3), uniform(0.8, 1.3), uniform(1.2, 2.2), log_uniform(1.5, 5)]
+        )
+        slice_step = step_mm / VOXEL_MM
+        pixels = torch.arange(-uniform(0, pixel), size + pixel, pixel)
+        slices = torch.arange(-uniform(0, slice_step), size + slice_step, slice_step)
+        return Sampling(pixel, slice_step, pixels, slices)
+
+    def measure(self, hu: Tensor, blur_mm: float) -> Tensor:
+        sigma = blur_mm / VOXEL_MM
+        kernel = gaussian(self.pixels, len(hu), sigma)
+        profile = gaussian(self.slices, len(hu), max(self.slice_step * uniform(0.3, 0.55), sigma * uniform(0.7, 1)))
+        return along(hu, profile, kernel, kernel)
+
+    def smoothed(self, image: Tensor, across_mm: float, between_slices_mm: float) -> Tensor:
+        depth, width, _ = image.shape
+        across = gaussian(torch.arange(width), width, across_mm / VOXEL_MM / self.pixel)
+        between = gaussian(torch.arange(depth), depth, between_slices_mm / VOXEL_MM / self.slice_step + 1e-3)
+        return along(image, between, across, across)
+
+    def interpolate(self, image: Tensor, at: Tensor) -> Tensor:
+        across = linear((at - self.pixels[0]) / self.pixel, len(self.pixels))
+        return along(image, linear((at - self.slices[0]) / self.slice_step, len(self.slices)), across, across)
+
+
+def sharpened(image: Tensor, sampling: Sampling) -> Tensor:
+    """A bone kernel. It overshoots at every edge, so that skin beside air can be as bright as thin bone."""
+    width_mm = uniform(0.5, 1.6)
+    smooth = sampling.smoothed(image, width_mm, choice([0, 0, width_mm]))
+    return image + log_uniform(0.4, 3) * (image - smooth)
+
+
+def grain(image: Tensor, sampling: Sampling) -> Tensor:
+    """Noise: white, blotchy as from an iterative reconstruction, or fine as from a sharp one."""
+    white = torch.randn_like(image)
+    smooth = sampling.smoothed(white, uniform(0.4, 1), 0)
+    coloured = choice([white, white, smooth, white - 0.8 * smooth])
+    return coloured / coloured.std() * choice([log_uniform(3, 30), log_uniform(3, 30), uniform(20, 90)])
+
+
+def miscalibrated(image: Tensor) -> Tensor:
+    """The tube's voltage, a wrong scale and offset, and the cupping and grey air of a cone beam."""
     if random() < 0.3:
-        kernel = kernel + uniform(0.2, 0.9) * (kernel - gaussian(pixels, size, 2 * sigma))
-    profile = gaussian(slices, size, max(step * uniform(0.3, 0.55), sigma * uniform(0.7, 1)))
-    image = along(streaks(hu), profile, kernel, kernel)
-    image = (image + log_uniform(3, 60) * torch.randn_like(image)).clamp(-1024, choice([3071, 3071, 30000]))
-    if random() < 0.08:  # The field of view ends inside the block.
-        image[
-            lattice(image.shape, 1) @ torch.tensor([0, uniform(-0.3, 0.3), choice([-1, 1])])
-            > uniform(0, len(image) / 2)
-        ] = AIR_HU
-    across = linear((at - pixels[0]) / pixel, len(pixels))
-    return along(image, linear((at - slices[0]) / step, len(slices)), across, across)
+        image = image * uniform(0.7, 1.3) + gauss(0, 25)
+    elif random() < 0.7:
+        image = image + (image - 60).clamp(min=0) * uniform(-0.22, 0.35)
+    if random() < 0.25:
+        in_head = step(blur(image, 0.7) + 500, 900)
+        cupping = uniform(-250, 330) + uniform(0, 130) * noise(image.shape, len(image[0]) * uniform(0.6, 1.5))
+        image = image + cupping * choice([in_head, in_head, 1])
+        image = image + choice([0, uniform(0, 350)]) * (1 - in_head)
+    return image
+
+
+def scan(hu: Tensor, metal: Tensor, at: Tensor, already_scanned: bool) -> Tensor:
+    """HU at the voxel indices `at` along each axis, through a random kernel, pixel size, slice thickness and dose."""
+    sampling = Sampling.random(len(hu))
+    blur_mm = (
+        choice([0.2, 0.2, uniform(0.2, 0.8)]) if already_scanned else choice([uniform(0.25, 0.6), uniform(0.3, 0.95)])
+    )
+    image = sampling.measure(streaked(hu, metal), blur_mm)
+    if random() < 0.4:
+        image = sharpened(image, sampling)
+    image = miscalibrated(image) + grain(image, sampling)
+    image = image.clamp(choice([-1024, AIR_HU]), choice([CLIPPED_HU, CLIPPED_HU, 30000]))
+    return sampling.interpolate(image, at)

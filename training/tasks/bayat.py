@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .. import heads
+from ..corpus import Split
 from ..fit import forward
 from ..synthesis import chart, fields
-from ..synthesis.anatomy import step
 from ..synthesis.defects import Defect
+from ..synthesis.fields import step
 
 # The coarse grid, as model.toml states it, by z, y and x. It holds the vault and leaves the face out.
 SHAPE, SPACING_MM, RAISE_MM = (56, 80, 64), 2.5, 18.0
@@ -46,13 +47,13 @@ class Sample:
 
 
 class Samples:
-    def __init__(self, work: Path) -> None:
-        self.heads = heads.load(work, ("whole",))
+    def __init__(self, work: Path, split: Split) -> None:
+        self.heads = split.of(heads.load(work, ("whole",)))
         self.blurred = [fields.blur(head.bone.float(), 0.62).round().byte() for head in self.heads]
         self.points = fields.lattice(SHAPE, SPACING_MM) + torch.tensor([0, 0, RAISE_MM])
         self.plane = fields.lattice([1, *(int(n * ENLARGEMENT) for n in SHAPE[1:])], SPACING_MM / ENLARGEMENT)
 
-    def make(self) -> Sample:
+    def batch(self) -> Sample:
         index, defects = choice(range(len(self.heads))), [Defect.random() for _ in range(randint(1, 3))]
         head, shift = self.heads[index], torch.randn(3) * torch.tensor([0.6, 1.5, 1.5])
         warp = fields.rotation(2) * (1 + 0.025 * torch.randn(3)) * torch.tensor([choice([-1, 1]), 1, 1])
@@ -76,21 +77,20 @@ class Samples:
         return Sample(coarse, at.round().long(), skulls(self.blurred[index], shrunken), skulls(head.bone, fine))
 
 
-def answers(networks: nn.ModuleDict, samples: Samples) -> list[tuple[Tensor, Skulls]]:
+def answers(networks: nn.ModuleDict, sample: Sample) -> list[tuple[Tensor, Skulls]]:
     """The logits of each network, which is all of it but its sigmoid, with their truth."""
-    sample = samples.make()
     completed = forward(networks["coarse"][:-1], sample.coarse.defective[None, None])[0, 0]
     slices = torch.stack([completed[sample.matching].sigmoid(), sample.shrunken.defective], 1)
     return [(completed, sample.coarse), (forward(networks["upsampler"][:-1], slices)[:, 0], sample.fine)]
 
 
-def loss(networks: nn.ModuleDict, samples: Samples) -> Tensor:
-    return 20 * sum(F.l1_loss(logits.sigmoid(), truth.whole) for logits, truth in answers(networks, samples))
+def loss(networks: nn.ModuleDict, sample: Sample) -> Tensor:
+    return 20 * sum(F.l1_loss(logits.sigmoid(), truth.whole) for logits, truth in answers(networks, sample))
 
 
-def warm_up_loss(networks: nn.ModuleDict, samples: Samples) -> Tensor:
+def warm_up_loss(networks: nn.ModuleDict, sample: Sample) -> Tensor:
     """From random weights, L1 saturates the sigmoid while the networks only copy, and a hole then has no gradient."""
     return 20 * sum(
         F.binary_cross_entropy_with_logits(logits, truth.whole, truth.weights())
-        for logits, truth in answers(networks, samples)
+        for logits, truth in answers(networks, sample)
     )

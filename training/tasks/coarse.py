@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .. import atlas, corpus, heads
+from ..corpus import Split
 from ..fit import forward
 from ..synthesis import chart, fields
-from ..synthesis.anatomy import step
 from ..synthesis.defects import Defect
+from ..synthesis.fields import step
 
 
 def inputs(bone: Tensor, mean: Tensor) -> Tensor:
@@ -20,14 +21,15 @@ def inputs(bone: Tensor, mean: Tensor) -> Tensor:
 
 
 class Samples:
-    def __init__(self, work: Path) -> None:
-        self.heads, self.mean = heads.load(work), corpus.load(work / "atlas.npz")["mean"]
+    def __init__(self, work: Path, split: Split) -> None:
+        self.heads = split.of(heads.load(work))
+        self.mean = corpus.load(work / "atlas.npz")["mean"]
         self.points = atlas.coarse_points()
         # Each voxel holds the mean over a coarse voxel around it.
         self.bones = [fields.blur(head.bone.float(), 0.62).round().byte() for head in self.heads]
 
-    def make(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The remaining bone, the missing bone, and where that is known."""
+    def batch(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The network's inputs, the missing bone, and where that is known."""
         index, shape = choice(range(len(self.heads))), self.mean.shape
         head, other = self.heads[index], choice(self.heads)
         # The skull is warped part of the way onto another, then given the error that pose finding leaves.
@@ -55,12 +57,12 @@ class Samples:
         kept = torch.ones_like(whole)
         for _ in range(choices([0, 1, 2, 3], [1, 3, 4, 2])[0]):
             kept[near] *= step(Defect.random().kept_mm(points[near], outer[near], thickness[near]), atlas.COARSE_MM)
-        return whole * kept, whole * (1 - kept), (unknown < 0.3).float()
+        return inputs(whole * kept, self.mean), whole * (1 - kept), (unknown < 0.3).float()
 
 
-def loss(network: nn.Module, samples: Samples) -> Tensor:
-    bone, missing, known = samples.make()
-    logits = forward(network, inputs(bone, samples.mean)[None])[0, 0]
+def loss(networks: nn.ModuleDict, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:
+    channels, missing, known = batch
+    logits = forward(networks["coarse"], channels[None])[0, 0]
     # Thin bone counts as much as thick: the task is to find the hole.
     truth = (missing * 1.8).clamp(max=1)
     found = logits.sigmoid() * known

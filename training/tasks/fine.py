@@ -2,20 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from random import random, randrange, uniform
+from random import choice, random, randrange, uniform
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .. import heads, surface
+from ..corpus import Split
 from ..fit import Pool, forward
 from ..synthesis import chart, fields
-from ..synthesis.anatomy import step
 from ..synthesis.defects import Defect
+from ..synthesis.fields import step
 from . import shape
 
 PATCH = 48
+BATCH = 4
 ZONE_BLUR_MM = 3.0
 
 
@@ -43,14 +45,15 @@ class Case:
 
 
 class Samples:
-    def __init__(self, work: Path) -> None:
+    def __init__(self, work: Path, split: Split) -> None:
         self.surface = shape.load(work)
+        self.indices = split.of(list(range(len(self.surface.population))))
         self.cases = Pool(self.case, size=60, uses=7)
         self.patches = Pool(self.patch, size=300, uses=2)
 
     def case(self) -> Case:
         while True:
-            index, defect = randrange(len(self.surface.population)), Defect.random()
+            index, defect = choice(self.indices), Defect.random()
             head = self.surface.population[index]
             cut = defect.rays(head.whole_vault, 0) & head.vault[0].isfinite()
             if cut.sum() > 20 and (cut & head.unknown.flip(1)).sum() < 0.5 * cut.sum():
@@ -58,8 +61,7 @@ class Samples:
         hole = defect.rays(head.whole_vault, uniform(2, 5))
         size = surface.PREDICTED_SIZE
         wanted = shape.resized(surface.near(hole, 8)[None].float(), size)[0] > 0
-        means = torch.stack([model.mean for model in self.surface.models])
-        proposal = means + shape.resized(self.surface.fill(index, hole, size, wanted, 1.5), chart.SIZE)
+        proposal = self.surface.means() + shape.resized(self.surface.fill(index, hole, size, wanted, 1.5), chart.SIZE)
         sites = (chart.directions() * (head.whole_vault[0] - head.whole_vault[1] / 2)[..., None])[cut]
         return Case(head, defect, proposal, sites)
 
@@ -87,11 +89,12 @@ class Samples:
             [inputs(points, remaining, mirror, case.proposal, zone), torch.stack([whole, missing, known])]
         ).half()
 
-    def batch(self, count: int) -> Tensor:
-        return torch.stack([self.patches.draw().flip([3] if random() < 0.5 else []) for _ in range(count)]).float()
+    def batch(self) -> Tensor:
+        return torch.stack([self.patches.draw().flip([3] if random() < 0.5 else []) for _ in range(BATCH)]).float()
 
 
-def loss(network: nn.Module, samples: Samples) -> Tensor:
-    batch = samples.batch(4)
-    errors = F.binary_cross_entropy_with_logits(forward(network, batch[:, :5]), batch[:, 5:7], reduction="none")
+def loss(networks: nn.ModuleDict, batch: Tensor) -> Tensor:
+    errors = F.binary_cross_entropy_with_logits(
+        forward(networks["fine"], batch[:, :5]), batch[:, 5:7], reduction="none"
+    )
     return 10 * (errors * batch[:, 7:]).mean()

@@ -1,117 +1,34 @@
-"""Bone and edge maps from CT: the default network and both CutCNN forms."""
+"""Maps of bone, its edge, metal and cement from CT: the default network and both CutCNN forms."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from random import choice, randint, random, uniform
+from random import choice, randint, random
 
-import numpy as np
 import torch
-from scipy import ndimage as ndi
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .. import corpus
-from ..corpus import Image
+from ..corpus import Split
 from ..fit import Pool, forward
-from ..synthesis import anatomy, fields, objects, scanner
+from ..synthesis import blocks
 
-SPACING_MM = 0.8
-BLOCK, FINE_BLOCK, PATCH = 80, 128, 64
-REAL_SHARE = 0.28
+PATCH = 64
+REAL_SHARE = 0.45
+# In this share of the steps, both patches are one head under two scanners.
+PAIRED_SHARE = 0.25
+# Without more weight on the few voxels of cement, the network learns to find none.
+CEMENT_WEIGHT = 2.0
 # In the order of the axis that each view slices.
 VIEWS = ("axial", "coronal", "sagittal")
+# The networks' output channels. CutCNN has only the first three.
+BACKGROUND, BONE, EDGE, METAL, CEMENT = range(5)
 
 
 def normalise(hu: Tensor) -> Tensor:
-    """As `[input]` in model.toml states it. Air is zero, like the networks' padding."""
+    """As `window_hu` and `scale_hu` in model.toml state it. Air is zero, like the networks' padding."""
     return (hu.clamp(-1000, 3000) + 1000) / 1000
-
-
-@dataclass
-class Source:
-    """Something to cut blocks from, with points on its bone."""
-
-    image: Image
-    sites: Tensor
-
-    def block(self) -> Tensor:
-        """The LPS points of a block of random pose and scale near bone."""
-        axes = fields.rotation(14) * uniform(0.85, 1.2)
-        points = fields.lattice([FINE_BLOCK] * 3, anatomy.VOXEL_MM)
-        return points @ axes.T + self.sites[randint(0, len(self.sites) - 1)] + torch.randn(3) * 9
-
-    def sample(self, values: Tensor, points: Tensor) -> Tensor:
-        return fields.sample(values, fields.transform(self.image.voxel_from_lps, points))
-
-
-def source(image: Image, bone: Tensor) -> Source:
-    return Source(image, fields.transform(image.lps_from_voxel, bone[::5, ::5, ::5].nonzero().flip(1) * 5.0))
-
-
-def outside_head_mm(skull: Source) -> Image:
-    """The signed distance to the skull with its openings closed, on a coarse grid."""
-    spacing, closing = 3.0, 27.0
-    origin = skull.sites.amin(0) - closing - 2 * spacing
-    voxels = ((skull.sites - origin) / spacing).round().long().flip(1).cpu().numpy()
-    empty = np.ones(voxels.max(0) + int(closing / spacing) + 3, bool)
-    empty[tuple(voxels.T)] = False
-    grown = ndi.distance_transform_edt(empty, spacing) < closing
-    grown = np.stack([ndi.binary_fill_holes(plane) for plane in grown])
-    distance = ndi.gaussian_filter(closing - ndi.distance_transform_edt(grown, spacing), 1)
-    lps_from_voxel = torch.diag(torch.tensor([spacing] * 3 + [1]))
-    lps_from_voxel[:3, 3] = origin
-    return Image(torch.tensor(distance, dtype=torch.float32), lps_from_voxel)
-
-
-class Samples:
-    """Blocks of three channels: the network's input, the share of bone, and where that is known."""
-
-    def __init__(self, work: Path) -> None:
-        self.skulls = [source(mask, mask.values) for mask in map(corpus.mask, corpus.files(work, "whole"))]
-        self.heads = [outside_head_mm(skull) for skull in self.skulls]
-        scans = map(corpus.load, corpus.files(work, "scans"))
-        self.scans = [(source(Image(s["hu"], s["lps_from_voxel"]), s["labels"] == 1), s["labels"]) for s in scans]
-        self.pool = Pool(self.make, size=250, uses=6)
-
-    def rendered(self) -> anatomy.Tissue:
-        index = randint(0, len(self.skulls) - 1)
-        skull, head = self.skulls[index], self.heads[index]
-        points = skull.block()
-        outside = fields.sample(head.values, fields.transform(head.voxel_from_lps, points[2::4, 2::4, 2::4]))
-        outside = F.interpolate(outside[None, None], scale_factor=4, mode="trilinear")[0, 0]
-        return anatomy.tissue(skull.sample(skull.image.values, points), outside)
-
-    def real(self) -> anatomy.Tissue:
-        scan, labels = choice(self.scans)
-        points = scan.block()
-        hu, bone = scan.sample(scan.image.values, points), scan.sample(labels == 1, points)
-        # A label is a whole voxel. Within the voxels at its surface, the half-maximum places the edge.
-        peak, floor = fields.greatest(hu, 4).clamp(300, 1800), (-fields.greatest(-hu, 2)).clamp(-1000, 40)
-        floor = torch.where(floor < -200, floor, 40)
-        bone = torch.where((bone - 0.55).abs() < 0.4, anatomy.step((hu - floor) / (peak - floor) - 0.5, 0.25), bone)
-        bone = anatomy.at_half_maximum(bone)
-        known = scan.sample(labels == 2, points) < 0.3
-        return anatomy.Tissue(torch.where(hu > 100, 100 + (hu - 100) * uniform(0.8, 1.25), hu), bone, known.float())
-
-    def make(self) -> Tensor:
-        real = random() < REAL_SHARE
-        block = self.real() if real else self.rendered()
-        objects.add_objects(block)
-        at = (torch.arange(BLOCK) - (BLOCK - 1) / 2) * SPACING_MM / anatomy.VOXEL_MM + (FINE_BLOCK - 1) / 2
-        voxel = [fields.gaussian(at, FINE_BLOCK, 0.62)] * 3
-        image = normalise(scanner.scan(block.hu, at, real))
-        return torch.stack([image, fields.along(block.bone, *voxel), fields.along(block.known, *voxel) > 0.7]).half()
-
-    def patches(self, count: int) -> Tensor:
-        def patch() -> Tensor:
-            z, y, x = (randint(0, BLOCK - PATCH) for _ in range(3))
-            block = self.pool.draw()[:, z : z + PATCH, y : y + PATCH, x : x + PATCH]
-            block = block.flip([axis for axis in (1, 2, 3) if random() < 0.5])
-            block = block.transpose(2, 3) if random() < 0.5 else block
-            return block.transpose(1, 2) if random() < 0.08 else block  # A series of coronal or sagittal slices.
-
-        return torch.stack([patch() for _ in range(count)]).float()
 
 
 def edge_of(bone: Tensor) -> Tensor:
@@ -125,55 +42,119 @@ def edge_of(bone: Tensor) -> Tensor:
 
 
 @dataclass
-class Truth:
+class Batch:
+    """Stacks of patches or of slices. `bone`, `metal` and `cement` are shares of each voxel."""
+
     image: Tensor
-    share: Tensor
-    edge: Tensor
+    bone: Tensor
+    metal: Tensor
+    cement: Tensor
     known: Tensor
+    edge: Tensor
+    paired: bool
+    """Whether the two halves of each stack show the same tissue."""
+
+    def slices(self, axis: int, every: int) -> "Batch":
+        first = randint(0, every - 1)
+        stacks = (self.image, self.bone, self.metal, self.cement, self.known, self.edge)
+        image, bone, metal, cement, known, edge = (
+            stack.movedim(1 + axis, 1)[:, first::every].flatten(0, 1) for stack in stacks
+        )
+        return Batch(image, bone, metal, cement, known, edge, self.paired)
 
 
-Criterion = Callable[[Tensor, Truth], Tensor]
+def patches(block: blocks.Block, scanners: list[int]) -> Tensor:
+    """One patch of a block in a random orientation, under each of some scanners: the first five fields of `Batch`."""
+    box = [slice(start, start + PATCH) for start in (randint(0, blocks.SIDE - PATCH) for _ in range(3))]
+    truth = [share[*box] for share in (block.bone, block.metal, block.cement, block.known)]
+    stack = torch.stack([torch.stack([block.scans[scanner][*box], *truth]) for scanner in scanners])
+    stack = stack.flip([axis for axis in (2, 3, 4) if random() < 0.5])
+    if random() < 0.5:
+        stack = stack.transpose(3, 4)
+    if random() < 0.08:  # A series of coronal or sagittal slices.
+        stack = stack.transpose(2, 3)
+    return stack.float()
 
 
-def is_thin(share: Tensor) -> Tensor:
-    """Bone that fills little of its surroundings, in volumes or in slices."""
-    around = share
+class Samples:
+    def __init__(self, work: Path, split: Split) -> None:
+        masks = (corpus.mask(path).cropped() for path in split.of(corpus.files(work, "whole")))
+        self.skulls = [blocks.Skull(mask) for mask in masks]
+        # Six real heads are too few to keep one back, so validation sees other blocks of the same heads.
+        self.scans = [blocks.Scan(path) for path in corpus.files(work, "scans")]
+        self.pool = Pool(self.block, size=170, uses=10 if split is Split.TRAINING else 1)
+
+    def block(self) -> blocks.Block:
+        return blocks.make(choice(self.scans) if random() < REAL_SHARE else choice(self.skulls))
+
+    def batch(self) -> Batch:
+        paired = random() < PAIRED_SHARE
+        if paired:
+            stack = patches(self.pool.draw(), [0, 1])
+        else:
+            stack = torch.cat([patches(self.pool.draw(), [randint(0, 1)]) for _ in range(2)])
+        hu, bone, metal, cement, known = stack.transpose(0, 1).contiguous()
+        return Batch(normalise(hu), bone, metal, cement, known, edge_of((bone > 0.5).float()), paired)
+
+
+Criterion = Callable[[Tensor, Batch], Tensor]
+
+
+def neighbourhood_mean(share: Tensor) -> Tensor:
+    """Over five voxels along each axis, in volumes or in slices."""
     for axis in range(1, share.dim()):
-        around = sum(around.roll(shift, axis) for shift in range(-2, 3)) / 5
-    return (share > 0.5) & (around < 0.42)
+        index = torch.arange(share.shape[axis])
+        window = ((index[:, None] - index).abs() <= 2).float()
+        share = (share.movedim(axis, -1) @ (window / window.sum(0))).movedim(-1, axis)
+    return share
 
 
-def cross_entropy(logits: Tensor, truth: Truth) -> Tensor:
+def bone_weights(truth: Batch) -> Tensor:
+    """The costly mistakes lie in rare voxels: dense ones that are not bone, thin sheets, and narrow gaps.
+
+    Cement and faint metal have no extra weight, because bone that is taken for them would be the worse mistake.
+    """
+    around = neighbourhood_mean(truth.bone)
+    like_bone = truth.cement + truth.metal * (truth.image < 2)
+    dense_but_not_bone = (truth.image > 1.2) & (truth.bone + like_bone < 0.05)
+    thin = (truth.bone > 0.5) & (around < 0.42)
+    gap = (truth.bone < 0.4) & (around > 0.5)
+    return truth.known * (1 + 2.5 * dense_but_not_bone + 2.5 * thin + 1.5 * gap)
+
+
+def disagreement(odds: Tensor) -> Tensor:
+    """Between the two scanners' views of one head. It also counts where the truth is in doubt."""
+    first, second = odds.chunk(2)
+    return ((first.sigmoid() - second.sigmoid()) ** 2).mean()
+
+
+def cross_entropy(logits: Tensor, truth: Batch) -> Tensor:
     """Against the share of bone, so that the probability places the surface within the voxel."""
-    background, bone, edge = logits.unbind(1)
-    # Dense voxels that are not bone, and thin sheets that are, are rare, and the costly mistakes lie there.
-    weight = truth.known * (1 + 4 * ((truth.image > 1.25) & (truth.share < 0.05)) + 2 * is_thin(truth.share))
-    region = F.binary_cross_entropy_with_logits(bone - background, truth.share, weight)
-    return 10 * region + 2 * F.binary_cross_entropy_with_logits(edge, truth.edge, truth.known)
+    channels = logits.contiguous().unbind(1)
+    odds = channels[BONE] - channels[BACKGROUND]
+    loss = 10 * F.binary_cross_entropy_with_logits(odds, truth.bone, bone_weights(truth))
+    loss = loss + 1.5 * F.binary_cross_entropy_with_logits(channels[EDGE], truth.edge, truth.known)
+    if len(channels) > CEMENT:
+        cement_weights = truth.known * (1 + (CEMENT_WEIGHT - 1) * truth.cement)
+        loss = loss + 8 * F.binary_cross_entropy_with_logits(channels[METAL], truth.metal, truth.known)
+        loss = loss + 6 * F.binary_cross_entropy_with_logits(channels[CEMENT], truth.cement, cement_weights)
+    return loss + 10 * disagreement(odds) if truth.paired else loss
 
 
-def dice(logits: Tensor, truth: Truth) -> Tensor:
+def dice(logits: Tensor, truth: Batch) -> Tensor:
     """CutCNN's loss: one ratio over background, bone and edge. From random weights it can silence the edge for good."""
-    bone, known = (truth.share > 0.5).float(), truth.known[:, None]
-    predicted = torch.cat([logits[:, :2].softmax(1), logits[:, 2:].sigmoid()], 1) * known
+    bone = (truth.bone > 0.5).float()
+    known = truth.known[:, None]
+    predicted = torch.cat([logits[:, :EDGE].softmax(1), logits[:, EDGE:].sigmoid()], 1) * known
     wanted = torch.stack([1 - bone, bone, truth.edge], 1) * known
     return 1 - 2 * (predicted * wanted).sum() / (predicted + wanted).sum()
 
 
-def batch(samples: Samples, count: int) -> Tensor:
-    """The fields of `Truth`, stacked."""
-    image, share, known = samples.patches(count).unbind(1)
-    return torch.stack([image, share, edge_of((share > 0.5).float()), known])
+def volume_loss(criterion: Criterion, networks: nn.ModuleDict, batch: Batch) -> Tensor:
+    return criterion(forward(networks["network"], batch.image[:, None]), batch)
 
 
-def volume_loss(criterion: Criterion, patches: int, networks: nn.ModuleDict, samples: Samples) -> Tensor:
-    truth = Truth(*batch(samples, patches))
-    return criterion(forward(networks["network"], truth.image[:, None]), truth)
-
-
-def multiview_loss(criterion: Criterion, networks: nn.ModuleDict, samples: Samples) -> Tensor:
-    stack, losses = batch(samples, 3), []
-    for axis, view in enumerate(VIEWS):
-        truth = Truth(*stack.movedim(2 + axis, 2)[:, :, randint(0, 7) :: 8].flatten(1, 2))
-        losses.append(criterion(forward(networks[view], truth.image[:, None]), truth))
+def multiview_loss(criterion: Criterion, networks: nn.ModuleDict, batch: Batch) -> Tensor:
+    views = {view: batch.slices(axis, every=6) for axis, view in enumerate(VIEWS)}
+    losses = [criterion(forward(networks[view], slices.image[:, None]), slices) for view, slices in views.items()]
     return torch.stack(losses).mean()

@@ -1,19 +1,27 @@
 """Fits the surface model, by how well it fills generated holes in skulls that its sample covariance leaves out."""
 
-import time
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from random import randrange, uniform
+from random import choice, uniform
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .. import corpus, heads, surface
+from ..corpus import Split
+from ..fit import Objective, Run, Schedule, fit, seeded
 from ..synthesis import chart, fields
 from ..synthesis.defects import Defect
 
 STORED_SIZE, RANK, TABLE_SIZE = 64, 80, 2048
 LENGTHS_MM = (8.0, 20.0, 45.0, 110.0)
+# The model has few parameters, and they are logarithms.
+RATE = 0.2
+VALIDATION_TRIALS = 40
 
 
 def resized(charts: Tensor, size: int) -> Tensor:
@@ -63,8 +71,8 @@ class Model(nn.Module):
         """The noise's standard deviation, then each kernel's."""
         return self.bands * (self.gains + resized(symmetric(self.local_gains), STORED_SIZE) / 2).exp()
 
-    def basis(self, without: int | None = None) -> Tensor:
-        rows = self.residuals if without is None else self.residuals[torch.arange(len(self.residuals)) != without]
+    def basis(self, without: Sequence[int] = ()) -> Tensor:
+        rows = self.residuals[[index for index in range(len(self.residuals)) if index not in without]]
         return torch.cat([rows, rows.flip(-1)]) / (2 * len(rows)) ** 0.5
 
     def localisation(self) -> tuple[Tensor, Tensor]:
@@ -88,24 +96,30 @@ class Model(nn.Module):
 
     def predict(self, seen: Kernels, across: Kernels, residuals: Tensor, without: int) -> Tensor:
         """The residuals in the directions `across.a`, given those in the directions `seen.a`."""
-        basis = self.basis(without)
+        basis = self.basis([without])
         return self.covariance(across, basis) @ torch.cholesky_solve(residuals[:, None], self.factor(seen, basis))[:, 0]
 
-    def surprise(
-        self, seen: Kernels, across: Kernels, residuals: Tensor, truth: Tensor, without: int
+    def surprise(self, seen: Kernels, across: Kernels, residuals: Tensor, truth: Tensor, without: int) -> Tensor:
+        """The Laplace negative log likelihood of the truth, plus the error itself."""
+        mean, spread = self.posterior(seen, across, residuals[:, None], [without])
+        error = (mean[:, 0] - truth).abs()
+        return (error * 1.25 / spread + spread.log()).mean() + 3 * error.clamp(max=2).mean()
+
+    def posterior(
+        self, seen: Kernels, across: Kernels, residuals: Tensor, without: Sequence[int]
     ) -> tuple[Tensor, Tensor]:
-        """The Laplace negative log likelihood of the truth, and the mean error."""
-        basis, strengths = self.basis(without), chart.values(self.strengths(), across.a) ** 2
-        both = torch.cat([self.covariance(across, basis).T, residuals[:, None]], 1)
+        """In the directions `across.a`: the mean for each column of `residuals`, and the standard deviation."""
+        basis = self.basis(without)
+        strengths = chart.values(self.strengths(), across.a) ** 2
+        both = torch.cat([self.covariance(across, basis).T, residuals], 1)
         solved = torch.linalg.solve_triangular(self.factor(seen, basis), both, upper=False)
+        explained, whitened = solved.split([len(across.a), residuals.shape[1]], 1)
         # The prior variance at each ray, which includes its covariance with its own mirror image.
         own = torch.stack([surface.matern(2 * chart.SPHERE_MM * across.a[:, 0].abs(), mm) for mm in LENGTHS_MM])
         constant, weights = self.localisation()
         prior = (chart.values(basis, across.a) ** 2).sum(0) * (constant + weights[:, 0].sum() + weights[:, 1] @ own)
         prior = prior + (strengths[1:] * (1 + self.mirroring.sigmoid()[:, None] * own)).sum(0) + strengths[0]
-        spread = (prior - (solved[:, :-1] ** 2).sum(0)).clamp(min=0.004).sqrt()
-        error = (solved[:, :-1].T @ solved[:, -1] - truth).abs()
-        return (error * 1.25 / spread + spread.log()).mean() + 3 * error.clamp(max=2).mean(), error.median()
+        return explained.T @ whitened, (prior - (explained**2).sum(0)).clamp(min=0.004).sqrt()
 
     @torch.no_grad()
     def arrays(self) -> dict[str, Tensor]:
@@ -133,8 +147,11 @@ class Surface(nn.Module):
         self.models = [Model(torch.stack([head.vault[quantity] for head in population])) for quantity in range(2)]
         self.by_name = nn.ModuleDict(dict(zip(surface.QUANTITIES, self.models, strict=True)))
 
+    def means(self) -> Tensor:
+        return torch.stack([model.mean for model in self.models])
+
     def residuals(self, vault: Tensor, rays: Tensor) -> Tensor:
-        return chart.values(vault - torch.stack([model.mean for model in self.models]), rays)
+        return chart.values(vault - self.means(), rays)
 
     @torch.no_grad()
     def fill(self, index: int, hole: Tensor, size: int, wanted: Tensor, thinning: float = 1) -> Tensor:
@@ -157,29 +174,55 @@ class Surface(nn.Module):
                 ):
                     model.residuals[index][wanted] = filled[wanted]
 
-    def trial(self) -> tuple[Tensor, Tensor]:
-        """The loss on one generated hole, and each quantity's median error."""
-        while True:
-            index, defect = randrange(len(self.population)), Defect.random()
-            head = self.population[index]
-            hole, targets = defect.rays(head.whole_vault, uniform(2, 5)), chart.spiral(3000)
-            inside = (
-                chart.values((defect.rays(head.whole_vault, 0) & head.vault[0].isfinite())[None].float(), targets)[0]
-                > 0.999
-            )
-            if inside.sum() > 20:
-                break
-        rays, targets = surface.observed(head.vault, hole, 2), targets[inside][:: 1 + int(inside.sum()) // 200]
-        # A skull with a defect is posed a little less well than a whole one.
-        turn, shift = fields.rotation(0.4), torch.randn(3) * 0.3
-        means, vault = torch.stack([model.mean for model in self.models]), head.whole_vault
-        known, truth = (
-            chart.values(vault, r @ turn) - chart.values(means, r) + torch.stack([r @ shift, 0 * r[:, 0]])
-            for r in (rays, targets)
-        )
-        seen, across = Kernels(rays, rays), Kernels(targets, rays)
-        results = [model.surprise(seen, across, known[i], truth[i], index) for i, model in enumerate(self.models)]
-        return results[0][0] + results[1][0], torch.stack([error for _, error in results])
+    def arrays(self) -> dict[str, Tensor]:
+        """What the product reads."""
+        return {f"{name}.{key}": array for name, part in self.by_name.items() for key, array in part.arrays().items()}
+
+
+@dataclass
+class Trial:
+    """One generated hole in one skull."""
+
+    skull: int
+    seen: Tensor
+    """The directions of the bone that remains."""
+    targets: Tensor
+    known: Tensor
+    """Both residuals in the directions `seen`."""
+    truth: Tensor
+
+
+def trial(surface_model: Surface, skulls: list[int]) -> Trial:
+    while True:
+        index = choice(skulls)
+        head = surface_model.population[index]
+        defect = Defect.random()
+        cut = defect.rays(head.whole_vault, 0) & head.vault[0].isfinite()
+        targets = chart.spiral(3000)
+        targets = targets[chart.values(cut[None].float(), targets)[0] > 0.999]
+        if len(targets) > 20:
+            break
+    targets = targets[:: 1 + len(targets) // 200]
+    seen = surface.observed(head.vault, defect.rays(head.whole_vault, uniform(2, 5)), thinning=2)
+    # A skull with a defect is posed a little less well than a whole one.
+    turn = fields.rotation(0.4)
+    shift_mm = torch.randn(3) * 0.3
+
+    def residuals(rays: Tensor) -> Tensor:
+        moved = torch.stack([rays @ shift_mm, torch.zeros(len(rays))])
+        return chart.values(head.whole_vault, rays @ turn) - chart.values(surface_model.means(), rays) + moved
+
+    return Trial(index, seen, targets, residuals(seen), residuals(targets))
+
+
+def loss(models: nn.ModuleDict, hole: Trial) -> Tensor:
+    seen = Kernels(hole.seen, hole.seen)
+    across = Kernels(hole.targets, hole.seen)
+    surprises = [
+        model.surprise(seen, across, known, truth, hole.skull)
+        for model, known, truth in zip(models.values(), hole.known, hole.truth, strict=True)
+    ]
+    return torch.stack(surprises).sum()
 
 
 def load(work: Path) -> Surface:
@@ -188,29 +231,20 @@ def load(work: Path) -> Surface:
     return model.requires_grad_(False)
 
 
-def fit(work: Path, minutes: float) -> dict[str, Tensor]:
-    """Fits the model, keeps it in the work folder for the fine network, and returns the product's arrays."""
+def train(work: Path, minutes: float) -> dict[str, Tensor]:
+    """Fits the model anew, keeps it in the work folder for the networks, and returns the product's arrays."""
     model = Surface(heads.load(work))
     model.impute()
-    optimiser, start, errors = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98)), time.monotonic(), []
-    while (spent := (time.monotonic() - start) / (60 * minutes)) < 1:
-        optimiser.param_groups[0]["lr"] = 0.07 * (1 - spent)
-        optimiser.zero_grad()
-        loss, error = model.trial()
-        loss.backward()
-        nn.utils.clip_grad_norm_(model.parameters(), 1)
-        optimiser.step()
-        errors.append(error.detach())
-        if len(errors) % 100 == 0:
-            print(
-                f"{spent:4.0%} median error of radius and thickness: {torch.stack(errors[-100:]).mean(0).tolist()}",
-                flush=True,
-            )
+    skulls = list(range(len(model.population)))
+    with seeded(0):
+        held_out = [trial(model, Split.VALIDATION.of(skulls)) for _ in range(VALIDATION_TRIALS)]
+    objective = Objective(loss, lambda: trial(model, Split.TRAINING.of(skulls)), held_out)
+    run = Run(copy.deepcopy(model.by_name), work / "runs/shape.pt")
+
+    def keep(best: nn.ModuleDict) -> None:
+        model.by_name.load_state_dict(best.state_dict())
+
+    fit(run, objective, Schedule(minutes, RATE, fresh=True), math.inf, keep)
     model.impute()
     corpus.save(work / "surface.npz", **{name: array.cpu().numpy() for name, array in model.state_dict().items()})
-    arrays = {
-        f"{name}.{key}": array
-        for name, part in zip(surface.QUANTITIES, model.models, strict=True)
-        for key, array in part.arrays().items()
-    }
-    return arrays | corpus.load(work / "atlas.npz")
+    return model.arrays() | corpus.load(work / "atlas.npz")
