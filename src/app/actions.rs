@@ -301,10 +301,11 @@ impl App {
                     case.update_skull(tools, progress).map(drop)
                 })
             }
+            (Action::Outline(Outlining::Finish), Some(session)) if session.pen.tool != Tool::Draw => {}
             (Action::Outline(command), Some(session)) => {
-                let is_new = command == Outlining::Finish && session.pen.tool == Tool::Draw;
-                let applied = if is_new || command != Outlining::Finish { session.outline(command) } else { Ok(()) };
-                let needs_survey = is_new && applied.is_ok() && session.case.surveyed().is_none();
+                let applied = session.outline(command);
+                // The first outline may be drawn before anything has been designed.
+                let needs_survey = applied.is_ok() && session.case.surveyed().is_none();
                 self.message = applied.err().map(|error| Message { text: error.to_string(), is_error: true });
                 if needs_survey {
                     self.act(Action::Design);

@@ -28,9 +28,12 @@ impl Source {
     fn of(case: &Case) -> Option<Self> {
         let skull = case.results.skull.clone()?;
         let is_of_skull = |restoration: &Arc<Restoration>| Arc::ptr_eq(&restoration.survey.skull, &skull);
-        let removes = |restoration: &Arc<Restoration>| restoration.removals().any(|removal| removal.solid.is_some());
-        let restoration =
-            case.results.restoration.clone().filter(|restoration| is_of_skull(restoration) && removes(restoration));
+
+        let restoration = case
+            .results
+            .restoration
+            .clone()
+            .filter(|restoration| is_of_skull(restoration) && restoration.removes_anything());
         let grid = skull.segmentation.skull.field.grid;
         let mut removed = Bits::empty(grid.size);
         for solid in

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::assets::Assets;
 use super::tools::Pen;
-use super::views::Viewing;
+use super::views::{Layers, Viewing};
 use crate::case::{Case, Plan, Results};
 use crate::export;
 use crate::implant::Implant;
@@ -99,10 +99,19 @@ impl Session {
         self.viewing.face(region.outline.middle(pose), axis, self.case.head.centre);
     }
 
+    pub(super) fn removes_anything(&self) -> bool {
+        self.case.results.restoration.as_ref().is_some_and(|restoration| restoration.removes_anything())
+    }
+
     pub(super) fn adopt(&mut self, results: Results, assets: Assets) {
         let was_surveyed = self.case.surveyed().is_some();
+        let removed_before = self.removes_anything();
         self.case.results = results;
         self.assets = assets;
+        // The first thing to see of a region that removes anything is what it removes.
+        if self.removes_anything() != removed_before {
+            self.viewing.layers = if removed_before { Layers::AFTER } else { Layers::BEFORE };
+        }
         if !was_surveyed && self.case.surveyed().is_some() {
             self.select_last_drawn();
             // The user who has just drawn an outline is looking at it already.

@@ -27,7 +27,7 @@ impl Region {
     /// What it is, in a few words.
     pub fn name(&self, pose: &Pose) -> String {
         let what = match self.kind {
-            _ if self.is_drawn => "drawn",
+            _ if self.is_drawn => "drawn region",
             Some(Kind::FailedFlap) => "failed flap",
             Some(Kind::FlapInPlace) => "bone flap",
             Some(Kind::ImplantInPlace) => "old implant",

@@ -149,8 +149,8 @@ impl Restoration {
         self.host.as_ref().unwrap_or_else(|| self.survey.skull.measured())
     }
 
-    pub fn host_is_the_skull(&self) -> bool {
-        self.host.is_none()
+    pub fn removes_anything(&self) -> bool {
+        self.removals().any(|removal| removal.solid.is_some())
     }
 
     /// The host's surface, as it is exported.

@@ -1,6 +1,6 @@
 //! Functions of direction from the vault's centre, as square images: an azimuthal equidistant map around the vertex.
 
-use crate::volume::{Grid, Point, Vector, Volume};
+use crate::volume::{Field, Grid, Point, Vector, Volume};
 
 /// Pixels across, which puts them 2 mm apart on an adult's vault.
 pub const SIZE: usize = 192;
@@ -62,11 +62,17 @@ pub fn blurred(chart: Chart, sigma_pixels: f32) -> Chart {
 pub fn wall(solid: impl Fn(f32) -> f32, from_mm: f32, to_mm: f32) -> Option<[f32; 2]> {
     const STEP_MM: f32 = 0.4;
     const WIDEST_CELL_MM: f32 = 9.0;
-    let (mut stretches, mut entry, mut last) = (Vec::new(), None, solid(from_mm));
-    for step in 1..=((to_mm - from_mm) / STEP_MM) as usize {
-        let radius = from_mm + step as f32 * STEP_MM;
+    /// Where a field has levelled off, no surface is this near. It is a whole number of steps.
+    const STRIDE_MM: f32 = 4.0 * STEP_MM;
+    let mut stretches = Vec::new();
+    let mut entry = None;
+    let mut radius = from_mm;
+    let mut last = solid(radius);
+    while radius + STEP_MM <= to_mm {
+        let step_mm = if last >= 0.99 * Field::OUTSIDE_MM { STRIDE_MM } else { STEP_MM };
+        radius += step_mm;
         let here = solid(radius);
-        let crossing = radius - STEP_MM * here / (here - last);
+        let crossing = radius - step_mm * here / (here - last);
         match (last < 0.0, here < 0.0) {
             (false, true) => entry = Some(crossing),
             (true, false) => stretches.extend(entry.map(|entry| [entry, crossing])),

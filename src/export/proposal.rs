@@ -8,7 +8,9 @@ use super::{Approved, Order, measures};
 use crate::case::Note;
 use crate::implant::{Edit, Implant, Settings, Style};
 use crate::mesh::{self, Mesh};
-use crate::render::{self, BONE_COLOUR, Camera, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR};
+use crate::render::{
+    self, BONE_COLOUR, Camera, ColourMap, Colouring, Figure, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR,
+};
 use crate::volume::{Point, Vector};
 
 const PICTURE_PIXELS: usize = 520;
@@ -46,11 +48,8 @@ fn settings_rows(settings: &Settings) -> Vec<(&'static str, String)> {
     ]
 }
 
-/// A mesh, its vertex normals and its colour.
-type Shown<'a> = (&'a Mesh, &'a [Vector], [f32; 3]);
-
 /// Three pictures side by side, each with its caption.
-fn pictures(pages: &mut Pages, views: [(&str, Vec<Shown>, Camera); 3]) {
+fn pictures(pages: &mut Pages, views: [(&str, Vec<Figure>, Camera); 3]) {
     let images: Vec<Vec<u8>> =
         views.par_iter().map(|(_, meshes, camera)| render::picture(meshes, camera, PICTURE_PIXELS)).collect();
     pages.take(WIDTH / 3.0 + 12.0);
@@ -101,6 +100,43 @@ fn screws(pages: &mut Pages, implant: &Implant) {
     pages.table(&rows);
 }
 
+/// A bar of a map's colours, with the values at its ends.
+fn legend(pages: &mut Pages, left: f32, map: &ColourMap) {
+    const STEPS: usize = 40;
+    const STEP: f32 = 2.5;
+    let [least, most] = map.range;
+    for step in 0..STEPS {
+        let [r, g, b] = map.colour(least + (most - least) * (step as f32 + 0.5) / STEPS as f32);
+        pages
+            .page
+            .set_fill_rgb(r, g, b)
+            .rect(left + 16.0 + STEP * step as f32, pages.y, STEP + 0.2, 6.0)
+            .fill_nonzero();
+    }
+    pages.text([left, pages.y], 7.5, false, &format!("{least}"));
+    pages.text([left + 20.0 + STEP * STEPS as f32, pages.y], 7.5, false, &format!("{most} mm"));
+}
+
+fn maps(pages: &mut Pages, implant: &Implant, part: Figure) {
+    let camera = Camera::upright(implant.mesh.centre(), implant.removal, 1.2 * implant.measures.size_mm[0]);
+    let maps = [
+        (Colouring::Thickness, &implant.maps.thickness_mm),
+        (Colouring::Mirror, &implant.maps.from_mirror_mm),
+        (Colouring::Uncertainty, &implant.maps.uncertainty_mm),
+    ];
+    let figures = maps.map(|(colouring, values)| {
+        let map = colouring.map(implant.measures.thickness_mm).map(|map| (map, &values[..]));
+        (colouring.name(), Figure { map, ..part })
+    });
+    pages.keep_together(WIDTH / 3.0 + 50.0);
+    pages.heading(11.0, "Maps, grey where there is no value");
+    pictures(pages, figures.map(|(name, figure)| (name, vec![figure], camera)));
+    pages.take(10.0);
+    for (column, (map, _)) in figures.iter().filter_map(|(_, figure)| figure.map).enumerate() {
+        legend(pages, MARGIN + column as f32 * WIDTH / 3.0, &map);
+    }
+}
+
 /// Where the surgeon signs for the very revisions that this proposal shows.
 fn approval(pages: &mut Pages, orders: &[Order]) {
     const HEIGHT: f32 = 95.0;
@@ -127,12 +163,13 @@ fn approval(pages: &mut Pages, orders: &[Order]) {
 }
 
 /// What is taken out, and the guide for it.
-fn removal(pages: &mut Pages, order: &Order, host: Shown, facing: Camera) {
+fn removal(pages: &mut Pages, order: &Order, host: Figure, facing: Camera) {
     let Some(solid) = &order.removal.solid else { return };
     let removed = mesh::extract(solid);
-    let removed = (&removed, &removed.vertex_normals()[..], REMOVED_COLOUR);
+    let normals = removed.vertex_normals();
+    let removed = Figure::plain(&removed, &normals, REMOVED_COLOUR);
     let normals = order.guide.map(|guide| guide.mesh.vertex_normals()).unwrap_or_default();
-    let guide = order.guide.map(|guide| (&guide.mesh, &normals[..], GUIDE_COLOUR));
+    let guide = order.guide.map(|guide| Figure::plain(&guide.mesh, &normals, GUIDE_COLOUR));
     let [right, _, towards] = facing.axes();
     let aslant = Camera::upright(facing.target, towards + right, facing.span_mm);
     pages.keep_together(WIDTH / 3.0 + 80.0);
@@ -154,13 +191,14 @@ fn removal(pages: &mut Pages, order: &Order, host: Shown, facing: Camera) {
     }
 }
 
-fn part(pages: &mut Pages, plan: &Approved, order: &Order, host: Shown) {
+fn part(pages: &mut Pages, plan: &Approved, order: &Order, host: Figure) {
     const SPAN_MM: f32 = 215.0;
     let implant = order.implant;
     let pose = plan.restoration.survey.pose();
     let facing = Camera::upright(pose.centre().lerp(&implant.mesh.centre(), 0.3), implant.removal, SPAN_MM);
     let front = Camera::upright(pose.centre(), -Vector::y(), SPAN_MM);
-    let part = (&implant.mesh, &implant.mesh.vertex_normals()[..], IMPLANT_COLOUR);
+    let normals = implant.mesh.vertex_normals();
+    let part = Figure::plain(&implant.mesh, &normals, IMPLANT_COLOUR);
     pages.heading(
         13.0,
         &format!("Implant {}, revision {}: {}", order.number, implant.revision, order.region.name(pose)),
@@ -176,7 +214,7 @@ fn part(pages: &mut Pages, plan: &Approved, order: &Order, host: Shown) {
     let picture = [MARGIN + WIDTH / 3.0, pages.y + 12.0];
     let placed: Vec<(char, Point)> = ('A'..='Z').zip(order.notes.iter().filter_map(|note| note.at)).collect();
     placed.iter().for_each(|&(letter, at)| mark(pages, picture, facing, at, &letter.to_string()));
-    sections(pages, host.0, implant, picture, facing);
+    sections(pages, host.mesh, implant, picture, facing);
     pages.heading(11.0, "Checks");
     pages.paragraph(PASSED);
     pages.table(&measures(implant));
@@ -186,6 +224,7 @@ fn part(pages: &mut Pages, plan: &Approved, order: &Order, host: Shown) {
     edits(pages, &order.region.edits);
     screws(pages, implant);
     removal(pages, order, host, facing);
+    maps(pages, implant, part);
 }
 
 /// Sections at right angles to the rim, each numbered on the picture above them.
@@ -233,7 +272,8 @@ fn sections(pages: &mut Pages, skull: &Mesh, implant: &Implant, picture: [f32; 2
 pub(super) fn proposal(plan: &Approved, with_name: bool) -> Vec<u8> {
     let case = plan.case;
     let surface = &**plan.restoration.surface();
-    let host = (surface, &surface.vertex_normals()[..], BONE_COLOUR);
+    let normals = surface.vertex_normals();
+    let host = Figure::plain(surface, &normals, BONE_COLOUR);
     let mut pages = Pages::new(format!("Case {}. {NOTICE}", case.code));
     pages.heading(17.0, &format!("Design proposal, case {}", case.code));
     pages.paragraph(&format!("Planned on {}.", chrono::Local::now().date_naive()));

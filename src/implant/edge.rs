@@ -20,7 +20,7 @@ const REACH_MM: f32 = 5.0;
 fn thickness(part: &Field, site: &Site, blank: &Blank) -> Image {
     const STEP_MM: f32 = 0.2;
     /// A tab stands this far over the blank, and this far past its outline.
-    const TAB_OVER_MM: f32 = 4.0;
+    const TAB_OVER_MM: f32 = 6.0;
     const TAB_PAST_MM: f32 = 14.0;
     let sheet = &site.sheet;
     let solid = part.sampler(Field::OUTSIDE_MM);

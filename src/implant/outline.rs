@@ -29,7 +29,7 @@ fn bump(distance_mm: f32, radius_mm: f32) -> f32 {
     (1.0 - (distance_mm / radius_mm).min(1.0).powi(2)).powi(2)
 }
 
-fn smoothstep(x: f32) -> f32 {
+pub fn smoothstep(x: f32) -> f32 {
     x.clamp(0.0, 1.0).powi(2) * (3.0 - 2.0 * x.clamp(0.0, 1.0))
 }
 

@@ -7,6 +7,7 @@ use super::fixation::{Hole, TAB_THICKNESS_MM, TAB_WIDTH_MM, Tab};
 use super::outline::{self, Blank};
 use super::site::Site;
 use super::{Settings, Style, edge};
+use crate::region::sheet::Image;
 use crate::volume::{Field, Grid, Point, Vector, Volume, distance_to_segment, frame_around};
 
 /// How far above a part bone can stand in its way, as the zygomatic arch does. The checks look all the way.
@@ -75,6 +76,22 @@ pub fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_
     changes.into_iter().for_each(|(voxel, mm)| part[voxel] = mm);
 }
 
+/// The outer face of any tab. On an inlay it rises out of the part in a ramp. On an onlay it is the part's own.
+fn tab_top(site: &Site, blank: &Blank, settings: &Settings) -> Image {
+    /// Where the ramp starts and ends, from the edge of the opening.
+    const RAMP_MM: [f32; 2] = [-8.5, -1.0];
+    if settings.style == Style::Onlay {
+        return blank.top.clone();
+    }
+    let thickness_mm = TAB_THICKNESS_MM.max(1.3 * settings.least_edge_mm);
+    let on_bone = outline::over_bone(site);
+    Volume::from_voxels(on_bone.grid, |pixel| {
+        let [start, end] = RAMP_MM;
+        let risen = outline::smoothstep((site.on_vault(&site.opening, pixel) - start) / (end - start));
+        site.outer[pixel] + (on_bone[pixel] + thickness_mm - site.outer[pixel]) * risen
+    })
+}
+
 /// The part before any hole is made, or `None` where nothing is left of it.
 pub fn shape(
     site: &Site,
@@ -86,8 +103,7 @@ pub fn shape(
     safety_mm: f32,
 ) -> Option<Field> {
     let (grid, sheet) = (grid_for(site, blank, settings, tabs, removal)?, &site.sheet);
-    let tab_top = (!tabs.is_empty())
-        .then(|| outline::over_bone(site).map(|mm| mm + TAB_THICKNESS_MM.max(1.3 * settings.least_edge_mm)));
+    let tab_top = (!tabs.is_empty()).then(|| tab_top(site, blank, settings));
     let mut part = near_surface(grid, |point| {
         let [above, below, beyond] = blank.distances(sheet, point);
         let Some(top) = &tab_top else { return above.max(below).max(beyond) };

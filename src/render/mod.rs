@@ -1,12 +1,14 @@
 //! Scenes to images, with no window: on a graphics device for the views, and on the CPU for the report.
 
 mod camera;
+mod colouring;
 mod picture;
 mod renderer;
 mod resources;
 
 pub use camera::Camera;
-pub use picture::picture;
+pub use colouring::Colouring;
+pub use picture::{Figure, picture};
 pub use renderer::{ColourMap, Renderer, Slice, Surface, Target};
 pub use resources::{Mark, Patch, Shape, Texture};
 

@@ -22,7 +22,7 @@ const FADED: u32 = 10_000;
 const LEAST_BONE_HU: f32 = 100.0;
 /// The odds that a stroke gives the voxels that it fully reaches.
 const OVERRIDE: f32 = 9.0 * STEPS_A_NAT;
-/// The densities of a skull's tables and marrow. A fainter sheet is scalp, and a denser one is metal.
+/// The densities of a skull's bone. A fainter sheet is scalp, and a denser one is metal.
 const SKULL_HU: std::ops::Range<f32> = 400.0..2300.0;
 /// A step that costs less than this many times one through like tissue crosses no edge.
 const EDGE_RESISTANCE: f32 = 4.0;
@@ -159,8 +159,10 @@ impl<'a> Spread<'a> {
         let resistances: Vec<f32> = ways_on.collect();
         let unbounded = resistances.iter().filter(|&&resistance| resistance < EDGE_RESISTANCE).count();
         let mean_hu = front.iter().map(|&index| f32::from(self.hu(index))).sum::<f32>() / front.len() as f32;
+        // Marrow may be as faint as scalp, but has bone on both sides.
+        let is_marrow = mean_hu < SKULL_HU.start && 2 * resistances.len() > front.len();
         unbounded as f32 > UNBOUNDED_SHARE * resistances.len() as f32
-            && SKULL_HU.contains(&mean_hu)
+            && (SKULL_HU.contains(&mean_hu) || is_marrow)
             && is_skull(self.maps.hu.grid.voxel(front[0]))
     }
 

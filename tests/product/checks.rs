@@ -44,8 +44,11 @@ fn without(solid: impl Fn(Point) -> f32 + Sync) -> Mesh {
     mesh::extract(&left)
 }
 
-fn from_axis(point: Point, through: Point) -> f32 {
-    (point - through).cross(&part(&DEMO).removal).norm()
+/// The distance from the line along the way out through the part's middle, and the height along it.
+fn about_the_middle() -> impl Fn(Point) -> [f32; 2] + Sync {
+    let through = middle();
+    let removal = part(&DEMO).removal;
+    move |point| [(point - through).cross(&removal).norm(), (point - through).dot(&removal)]
 }
 
 fn with_a_tab() -> std::sync::Arc<Implant> {
@@ -55,7 +58,8 @@ fn with_a_tab() -> std::sync::Arc<Implant> {
 #[test]
 fn a_tunnel_must_be_listed_and_a_listed_hole_must_be_there() {
     let whole = without(|_| 1.0);
-    let drilled = without(|at| from_axis(at, middle()) - 1.0);
+    let place = about_the_middle();
+    let drilled = without(|at| place(at)[0] - 1.0);
     let listed = [Hole { purpose: Purpose::Drainage, at: middle(), axis: part(&DEMO).removal, bone_mm: None }];
     assert_eq!(faults_of(&drilled, Evidence { holes: &listed, ..Evidence::default() }), []);
     assert_eq!(faults_of(&drilled, Evidence::default()), [Fault::Tunnels { found: 1, listed: 0 }]);
@@ -72,14 +76,16 @@ fn a_hole_in_the_edge_and_a_tab_that_is_trimmed_off_are_faults() {
 
 #[test]
 fn half_a_part_does_not_cover_its_region() {
-    let half = without(|at| middle().y - at.y);
+    let through = middle();
+    let half = without(|at| through.y - at.y);
     assert!(matches!(faults_of(&half, Evidence::default())[..], [Fault::Uncovered(0.3..0.7)]));
 }
 
 #[test]
 fn a_wall_that_is_ground_thin_is_a_fault() {
-    let implant = part(&DEMO);
-    let hollow = without(|at| (from_axis(at, middle()) - 3.0).max((at - middle()).dot(&implant.removal) + 0.45));
+    let place = about_the_middle();
+    let top_mm = part(&DEMO).mesh.crossings(middle(), part(&DEMO).removal).into_iter().fold(f32::MIN, f32::max);
+    let hollow = without(|at| (place(at)[0] - 3.0).max(place(at)[1] - top_mm + 0.45));
     let faults = faults_of(&hollow, Evidence::default());
     assert!(
         faults.iter().any(|fault| matches!(fault, Fault::Thin { mm: ..0.5, at } if (at - middle()).norm() < 4.0)),

@@ -197,20 +197,18 @@ fn a_loose_fragment_leaves_no_hole_in_the_part_and_is_removed() {
 fn both_halves_of_the_mould_are_solids_that_release_the_part() {
     let implant = designed(|plan| (plan.settings.drainage_holes, plan.settings.rim_holes) = (false, false));
     let halves = implant::mould(&implant, &DEMO.code);
-    let centre = middle();
-    for half in &halves {
-        assert_eq!(Tree::new(half).flaw(), None);
+    for (half, away) in halves.iter().zip([implant.removal, -implant.removal]) {
+        let tree = Tree::new(half);
+        assert_eq!(tree.flaw(), None);
         assert!(
             half.volume_mm3() < 6.0 * implant.measures.volume_mm3,
             "a half is {} mm³, and no shell",
             half.volume_mm3()
         );
-        // A half has no undercut where each line along the way out passes through it once.
-        let lines = (-30..=30).flat_map(|y| (-20..=20).map(move |z| Vector::new(0.0, y as f32, z as f32) * 1.9));
-        assert!(
-            lines.into_iter().all(|offset| half.crossings(centre + offset, implant.removal).len() <= 2),
-            "the mould has an undercut"
-        );
+        // The mould's voxels are coarser than the part's, so the points are taken a little inside it.
+        let normals = implant.mesh.vertex_normals();
+        let mut inside = implant.mesh.vertices.iter().zip(&normals).map(|(vertex, normal)| vertex - normal * 0.15);
+        assert!(inside.all(|point| tree.cast(point, away, f32::MAX).is_none()), "the mould has an undercut");
     }
     let cavity =
         [heights(&halves[0], middle() + Vector::y() * 12.0)[1], heights(&halves[1], middle() + Vector::y() * 12.0)[0]];

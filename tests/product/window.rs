@@ -189,7 +189,7 @@ fn a_resection_is_drawn_reshaped_and_exported_with_its_guide() {
     assert_eq!(points(&window).len(), 8);
 
     window.click("PMMA");
-    window.click("What is removed");
+
     let picture = window.picture("3D view");
     assert!(picture.iter().filter(|[r, g, ..]| *r > g.saturating_add(80)).count() > 1500, "nothing is red");
     assert!(picture.iter().filter(|[r, g, ..]| *g > r.saturating_add(40)).count() > 1500, "there is no guide");

@@ -173,7 +173,7 @@ fn measurements(ui: &mut Ui, session: &mut Session, implant: &Implant) {
 pub fn show(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
     let restoration = session.case.results.restoration.clone().filter(|_| session.case.surveyed().is_some());
     let removal = restoration.as_ref().and_then(|restoration| restoration.removal(session.selected));
-    if restoration.iter().flat_map(|restoration| restoration.removals()).any(|removal| removal.solid.is_some()) {
+    if session.removes_anything() {
         before_and_after(ui, session.viewing.layers, actions);
     }
     if let Some(parts) = session.case.parts().cloned() {

@@ -4,8 +4,9 @@ use eframe::egui::{self, Ui};
 
 use super::{grid, steps};
 use crate::app::tools::Tool;
-use crate::app::views::{BONE_WINDOW_HU, Colouring, SOFT_WINDOW_HU};
+use crate::app::views::{BONE_WINDOW_HU, SOFT_WINDOW_HU};
 use crate::app::{Action, Session};
+use crate::render::Colouring;
 use crate::volume::Vector;
 
 fn standard_views(ui: &mut Ui, session: &mut Session) {

@@ -1,6 +1,6 @@
 //! What the views show, and how solidly.
 
-/// Opacities in the 3D view. At zero, the slices leave the implant's or the guide's outline out too.
+/// Opacities in the 3D view. At zero, the slices leave the guide's outline out too.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Layers {
     pub skull: f32,
@@ -14,9 +14,9 @@ pub struct Layers {
 }
 
 impl Layers {
-    /// The part in place, under a trace of what it replaces.
+    /// The part in place.
     pub const AFTER: Self =
-        Self { skull: 1.0, implant: 1.0, guide: 0.0, removed: 0.22, metal: 1.0, cement: 1.0, loose: 1.0, missing: 0.0 };
+        Self { skull: 1.0, implant: 1.0, guide: 0.0, removed: 0.0, metal: 1.0, cement: 1.0, loose: 1.0, missing: 0.0 };
     /// What is to be removed, and the guide on it.
     pub const BEFORE: Self = Self { implant: 0.0, guide: 1.0, removed: 1.0, ..Self::AFTER };
 

@@ -13,13 +13,12 @@ use super::theme::{self, Icon};
 use super::tools::Tool;
 use super::{Action, Message, Session};
 use crate::io::Head;
-use crate::render::Camera;
+use crate::render::{Camera, Colouring};
 use crate::volume::{Point, Vector};
 pub use canvas::Graphics;
 pub use layers::Layers;
 use outlines::Sight;
 use overlay::Frame;
-pub use scene::Colouring;
 
 pub const BONE_WINDOW_HU: [f32; 2] = [-500.0, 1500.0];
 pub const SOFT_WINDOW_HU: [f32; 2] = [-135.0, 215.0];

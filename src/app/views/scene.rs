@@ -20,38 +20,6 @@ const METAL_COLOUR: [f32; 3] = [0.75, 0.5, 1.0];
 const CEMENT_COLOUR: [f32; 3] = [0.5, 0.58, 0.95];
 const LOOSE_COLOUR: [f32; 3] = [0.95, 0.55, 0.2];
 
-/// What the implant's colour shows. Those after the first are in the order of its shape's lists of values.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Colouring {
-    Plain,
-    Thickness,
-    Gap,
-    Uncertainty,
-    Mirror,
-}
-
-impl Colouring {
-    pub const ALL: [Self; 5] = [Self::Plain, Self::Thickness, Self::Gap, Self::Uncertainty, Self::Mirror];
-
-    pub fn name(self) -> &'static str {
-        ["Plain", "Thickness", "Gap to bone", "Uncertainty", "Above the mirrored side"][self as usize]
-    }
-
-    fn map(self, thickness_mm: f32) -> Option<ColourMap> {
-        const RISING: [[f32; 3]; 5] =
-            [[0.3, 0.1, 0.45], [0.23, 0.35, 0.6], [0.13, 0.6, 0.58], [0.42, 0.8, 0.36], [0.98, 0.9, 0.2]];
-        const SIGNED: [[f32; 3]; 5] =
-            [[0.15, 0.35, 0.8], [0.55, 0.7, 0.95], [0.95, 0.95, 0.95], [0.95, 0.6, 0.45], [0.8, 0.15, 0.15]];
-        let (range, colours) = match self {
-            Self::Plain => return None,
-            Self::Thickness => ([0.0, (1.3 * thickness_mm / 2.0).ceil().max(1.0) * 2.0], RISING),
-            Self::Gap | Self::Uncertainty => ([0.0, 2.0], RISING),
-            Self::Mirror => ([-4.0, 4.0], SIGNED),
-        };
-        Some(ColourMap { list: self as usize - 1, range, colours })
-    }
-}
-
 fn surfaces(session: &Session, map: Option<ColourMap>) -> Vec<Surface> {
     let (assets, viewing, current) = (&session.assets, &session.viewing, session.case.parts().is_some());
     let cut = viewing.cut_mm.map(|mm| (viewing.crosshair + viewing.cut_normal * mm, viewing.cut_normal));

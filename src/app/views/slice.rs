@@ -34,9 +34,10 @@ fn steps(ui: &Ui) -> f32 {
 /// Where the slice cuts the implants and, while they are shown, the guides.
 fn paint_parts(ui: &Ui, view: usize, frame: &Frame, session: &Session, graphics: &mut Graphics) {
     let parts = &session.assets.parts;
-    let layers = session.viewing.layers;
-    let implants = parts.iter().filter(|_| layers.implant > 0.0).map(|part| part.implant.clone()).collect();
-    let guides = parts.iter().filter(|_| layers.guide > 0.0).filter_map(|part| part.guide.clone()).collect();
+
+    let implants = parts.iter().map(|part| part.implant.clone()).collect();
+    let guides =
+        parts.iter().filter(|_| session.viewing.layers.guide > 0.0).filter_map(|part| part.guide.clone()).collect();
     let is_current = session.case.parts().is_some();
     for (layer, (shapes, colour)) in [(implants, theme::IMPLANT), (guides, theme::GUIDE)].into_iter().enumerate() {
         let stroke = Stroke::new(1.4, if is_current { colour } else { theme::QUIET });

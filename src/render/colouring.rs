@@ -1,0 +1,48 @@
+//! The colour maps on a part, in the window and the report alike.
+
+use super::ColourMap;
+
+/// What the implant's colour shows. Those after the first are in the order of its shape's lists of values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Colouring {
+    Plain,
+    Thickness,
+    Gap,
+    Uncertainty,
+    Mirror,
+}
+
+impl Colouring {
+    pub const ALL: [Self; 5] = [Self::Plain, Self::Thickness, Self::Gap, Self::Uncertainty, Self::Mirror];
+
+    pub fn name(self) -> &'static str {
+        ["Plain", "Thickness", "Gap to bone", "Uncertainty", "Above the mirrored side"][self as usize]
+    }
+
+    pub fn map(self, thickness_mm: f32) -> Option<ColourMap> {
+        const RISING: [[f32; 3]; 5] =
+            [[0.3, 0.1, 0.45], [0.23, 0.35, 0.6], [0.13, 0.6, 0.58], [0.42, 0.8, 0.36], [0.98, 0.9, 0.2]];
+        const SIGNED: [[f32; 3]; 5] =
+            [[0.15, 0.35, 0.8], [0.55, 0.7, 0.95], [0.95, 0.95, 0.95], [0.95, 0.6, 0.45], [0.8, 0.15, 0.15]];
+        let (range, colours) = match self {
+            Self::Plain => return None,
+            Self::Thickness => ([0.0, (1.3 * thickness_mm / 2.0).ceil().max(1.0) * 2.0], RISING),
+            Self::Gap | Self::Uncertainty => ([0.0, 2.0], RISING),
+            Self::Mirror => ([-4.0, 4.0], SIGNED),
+        };
+        Some(ColourMap { list: self as usize - 1, range, colours })
+    }
+}
+
+impl ColourMap {
+    /// As the mesh shader gives it. Grey stands for no value.
+    pub fn colour(&self, value: f32) -> [f32; 3] {
+        if value.is_nan() {
+            return [0.55; 3];
+        }
+        let [least, most] = self.range;
+        let at = (self.colours.len() as f32 - 1.001) * ((value - least) / (most - least)).clamp(0.0, 1.0);
+        let [below, above] = [0, 1].map(|next| glam::Vec3::from_array(self.colours[at as usize + next]));
+        below.lerp(above, at.fract()).to_array()
+    }
+}
