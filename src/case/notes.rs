@@ -12,6 +12,8 @@ const WIDE_GAP_MM: f32 = 1.5;
 const LONG_FREE_EDGE_MM: f32 = 25.0;
 /// A contour that may be out by more than this can show through the scalp.
 const WIDE_BAND_MM: f32 = 2.5;
+const CLASH: &str =
+    "It overlaps another region's part: reduce the overlap of their flanges, trim one, or draw one outline round both.";
 /// A guide that a slip lifts by less than this does not rock enough to show that it is out of place.
 const LEAST_LIFT_MM: f32 = 0.05;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +49,10 @@ impl Grade {
 impl Note {
     fn at(self, place: Point) -> Self {
         Self { at: Some(place), ..self }
+    }
+
+    pub(super) fn is_of_clash(&self) -> bool {
+        self.sentence == CLASH
     }
 }
 
@@ -132,6 +138,11 @@ fn of_dense_tissue(restoration: &Restoration, hu: &Volume<i16>, implant: &Implan
         mm3 / 1000.0
     );
     (mm3 >= LEAST_MM3).then(|| Grade::Warning.note(sentence).at(places[places.len() / 2]))
+}
+
+pub(super) fn of_clash(implant: &Implant, other: &Implant) -> Option<Note> {
+    let in_other = other.blank.sampler(Field::OUTSIDE_MM);
+    implant.mesh.vertices.iter().find(|&&vertex| in_other(vertex) < 0.0).map(|&at| Grade::Fault.note(CLASH).at(at))
 }
 
 fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Corrections, Grade, Note, Region, Restoration};
+use super::{Corrections, Grade, Note, Region, Restoration, notes};
 use crate::complete::{Defect, Pose, Prediction};
 use crate::implant::{DesignError, Edit, Guide, Implant, Settings};
 use crate::mesh::{self, Mesh};
@@ -83,7 +83,7 @@ pub struct Made {
     pub guide: Option<Arc<Guide>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Part {
     pub settings: Settings,
     pub edits: Vec<Edit>,
@@ -109,6 +109,22 @@ pub struct Parts {
 }
 
 impl Parts {
+    /// Each part is designed alone, so it is here that one is found to overlap an earlier one, or no longer to.
+    pub(super) fn new(restoration: Arc<Restoration>, of_regions: Vec<Option<Arc<Part>>>) -> Self {
+        let mut parts = Self { restoration, of_regions };
+        for index in 0..parts.of_regions.len() {
+            let Some(own) = parts.implant(index) else { continue };
+            let clash = (0..index).find_map(|other| notes::of_clash(own, parts.implant(other)?));
+            let Some(part) = &mut parts.of_regions[index] else { continue };
+            if part.notes.iter().find(|note| note.is_of_clash()) != clash.as_ref() {
+                let notes = &mut Arc::make_mut(part).notes;
+                notes.retain(|note| !note.is_of_clash());
+                notes.splice(..0, clash);
+            }
+        }
+        parts
+    }
+
     pub(super) fn are_for(&self, restoration: &Arc<Restoration>, regions: &[Region]) -> bool {
         let fits = |(part, region): (&Option<Arc<Part>>, &Region)| {
             part.as_ref().map_or(!region.make, |part| part.is_for(region))

@@ -130,7 +130,7 @@ impl Case {
                 _ => None,
             });
         }
-        Ok(self.results.parts.insert(Arc::new(Parts { restoration, of_regions })).clone())
+        Ok(self.results.parts.insert(Arc::new(Parts::new(restoration, of_regions))).clone())
     }
 
     /// `before` is the region's last part on the same restoration. Its guide serves again if the saw is the same.

@@ -83,7 +83,9 @@ fn tab_top(site: &Site, blank: &Blank, settings: &Settings) -> Image {
     if settings.style == Style::Onlay {
         return blank.top.clone();
     }
-    let thickness_mm = TAB_THICKNESS_MM.max(1.3 * settings.least_edge_mm);
+    // Where the bone slopes, a clearance that is wider than usual takes as much off the tab's under side.
+    let wider_mm = (settings.clearance_mm - Settings::default().clearance_mm).max(0.0);
+    let thickness_mm = TAB_THICKNESS_MM.max(1.3 * settings.least_edge_mm) + wider_mm;
     let on_bone = outline::over_bone(site);
     Volume::from_voxels(on_bone.grid, |pixel| {
         let [start, end] = RAMP_MM;

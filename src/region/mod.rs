@@ -3,6 +3,8 @@
 //! That one idea serves a hole, an old flap, a mesh and a tumour. A region holds the rays from the vault's centre that
 //! pass within its outline, so a point of the outline may lie at any depth.
 
+mod cut;
+mod excision;
 mod flaps;
 mod footprint;
 mod foreign;
@@ -14,12 +16,13 @@ mod removal;
 pub mod sheet;
 mod wall;
 
+pub use cut::Cut;
 pub use footprint::Footprint;
 pub use foreign::metal_that_stays;
 pub use outline::Outline;
 pub use profile::{Profile, Ray, Restored};
 pub use propose::{Kind, Proposal, propose};
-pub use removal::{Cut, Operated, Removal, Theatre};
+pub use removal::{Operated, Removal, Theatre};
 pub use wall::Wall;
 
 use crate::complete::Pose;

@@ -3,25 +3,35 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use calvaria::case::{Case, Made, Part, Parts, Plan};
+use calvaria::case::{Case, Made, Part, Parts, Plan, Region};
 use calvaria::export::{self, ExportError, Options};
 use calvaria::implant::{Edit, Implant, Material};
 use calvaria::progress::Progress;
 use calvaria::segment::Scribble;
 
-use crate::support::{CPU, DEMO, assert_near, assert_says, damaged, quiet};
+use calvaria::io::Head;
+use dicom_core::VR;
+use dicom_dictionary_std::tags;
+
+use crate::support::series::{Series, set, write_files};
+use crate::support::{CPU, DEMO, assert_near, assert_says, damaged, quiet, read};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-1.calvaria");
 
-/// The CRC-32 of the triangles of `implant-1.stl`, as the release that saved the case exports them.
+/// A resection on the demo head, with its volumes coarsened to keep the file small.
+const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/format-2.calvaria");
+/// The CRC-32 of the triangles of each case's one implant, as the release that saved it exports them.
 const FORMAT_1_EXPORTED: u32 = 0x432f_f053;
+
+const FORMAT_2_EXPORTED: u32 = 0xe806_6043;
 
 /// That of a case.
 fn exported(case: &Case) -> u32 {
     let folder = tempfile::tempdir().unwrap();
     export::write(case, folder.path(), Options::default(), &quiet()).unwrap();
     let mut checksum = flate2::Crc::new();
-    checksum.update(&std::fs::read(folder.path().join("implant-1.stl")).unwrap()[80..]);
+    let implant = names(folder.path()).into_iter().find(|name| name.starts_with("implant") && name.ends_with("stl"));
+    checksum.update(&std::fs::read(folder.path().join(implant.unwrap())).unwrap()[80..]);
     checksum.sum()
 }
 
@@ -106,6 +116,14 @@ fn a_case_of_format_1_can_be_changed_and_an_undo_gives_its_own_part_back() {
 
     case.edit(|plan| plan.settings.thickness_mm = 3.0);
     assert_near(case.update_parts(&CPU, &quiet()).unwrap().implant(0).unwrap().measures.thickness_mm, 3.0, 0.1);
+}
+
+#[test]
+fn an_outline_where_the_case_holds_no_bone_is_out_of_view() {
+    // This case holds only the part of the head around its defect, which is on the left.
+    let mut case = Case::open(FORMAT_1.as_ref()).unwrap();
+    case.edit(|plan| plan.draw(crate::support::patient::RIGHT.outline(), None));
+    assert_says(case.update_restoration(&CPU, &quiet()).unwrap().first_error().unwrap().1, "field of view");
 }
 
 #[test]
@@ -224,4 +242,34 @@ fn the_revision_changes_with_the_part_and_is_in_each_of_its_files() {
     let mut archive = zip::ZipArchive::new(std::fs::File::open(folder.path().join("implant-1.3mf")).unwrap()).unwrap();
     assert!(std::io::read_to_string(archive.by_name("3D/3dmodel.model").unwrap()).unwrap().contains(&label));
     assert_says(pdf_text(folder.path()), &format!("approve implant 1 in revision {usual}"));
+}
+
+#[test]
+fn a_case_keeps_the_uids_of_its_source() {
+    let uids = [
+        (tags::STUDY_INSTANCE_UID, "1.2.11"),
+        (tags::SERIES_INSTANCE_UID, "1.2.22"),
+        (tags::FRAME_OF_REFERENCE_UID, "1.2.33"),
+    ];
+    let home = tempfile::tempdir().unwrap();
+    let files = Series::axial().files(|_, object| uids.iter().for_each(|&(tag, uid)| set(object, tag, VR::UI, uid)));
+    write_files(&home.path().join("scan"), files);
+    let file = home.path().join("case.calvaria");
+    Case::new(Head::of(&read(&home.path().join("scan")).unwrap()).unwrap()).save(&file).unwrap();
+    let identity = Case::open(&file).unwrap().head.identity.clone();
+    assert_eq!([identity.study_uid, identity.series_uid, identity.frame_of_reference_uid], uids.map(|(_, uid)| uid));
+}
+
+#[test]
+fn a_case_of_format_2_opens_whole() {
+    let case = Case::open(FORMAT_2.as_ref()).unwrap();
+    let regions = case.regions();
+    let described = |region: &Region| (region.is_drawn, region.settings.material, region.edits.len());
+    assert_eq!(
+        regions.iter().map(described).collect::<Vec<_>>(),
+        [(false, Material::Pmma, 0), (true, Material::Pmma, 1)]
+    );
+    let parts = case.parts().unwrap();
+    assert!(parts.made(1).unwrap().guide.is_some() && parts.restoration.removal(1).unwrap().bone_mm3 > 1000.0);
+    assert_eq!(exported(&case), FORMAT_2_EXPORTED);
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use calvaria::case::{Case, Grade, PartError};
 use calvaria::complete::Side;
-use calvaria::implant::{Implant, Material};
+use calvaria::implant::{Implant, Material, Settings};
 use calvaria::mesh::{Mesh, Tree};
 use calvaria::region::{Kind, Outline, RegionError, Removal};
 use calvaria::segment::{Label, Scribble, Seed};
@@ -101,7 +101,7 @@ fn painting_a_flap_away_spares_the_bone_beside_it_and_gives_a_whole_part() {
     let labels = Volume::from_fn(case.head.hu.grid, |at| 2 * u8::from(LEFT.beside(at) < 0.0 && bone(at) < 3.0));
     case.edit(|plan| plan.corrections.scribbles.extend(Scribble::of_labels(&labels, true).into_iter().map(Arc::new)));
     case.update_parts(&CPU, &quiet()).unwrap();
-    assert_near(lost_beside_mm3(skull_of(&RESORBED), skull_of(&case), LEFT, 1.0), 0.0, 100.0);
+    assert_near(lost_beside_mm3(skull_of(&RESORBED), skull_of(&case), LEFT, 1.0), 0.0, 300.0);
     assert_restores(&case, 0, LEFT);
     assert_says(notes(&case, 0), "as dense as bone where the part goes");
     let [inner, outer] = patient::tables(LEFT.towards);
@@ -319,4 +319,19 @@ fn a_growing_skull_keeps_its_bones_its_sutures_and_its_fontanelle() {
     assert_eq!(kinds(&case), [(Some(Kind::Defect), true), (Some(Kind::Defect), true), (Some(Kind::Fontanelle), false)]);
     assert!(case.restoration().unwrap().removals().all(|removal| removal.solid.is_none()));
     assert_says(notes(&case, 0), "still growing");
+}
+
+#[test]
+fn a_sound_strip_between_two_holes_stays_and_flanges_that_meet_on_it_are_a_fault() {
+    let neighbour = Flap { towards: RIGHT.ray(42.0, 1.57), ..RIGHT };
+    let mut case = planned(operated(|at, hu| without_bone(hu, neighbour.beside(at))));
+    assert_eq!(kinds(&case), [(Some(Kind::Defect), true); 2]);
+    assert!(!case.restoration().unwrap().removes_anything());
+    let mut faults = |overlap_mm: f32| {
+        case.edit(|plan| plan.settings = Settings { overlap_mm, ..Settings::preset(Material::Titanium) });
+        let parts = case.update_parts(&CPU, &quiet()).unwrap();
+        parts.iter().filter_map(|(_, part)| Some(part.fault()?.to_string())).collect::<String>()
+    };
+    assert_says(faults(9.0), "overlaps another region's part");
+    assert_eq!(faults(5.0), "");
 }

@@ -101,7 +101,7 @@ impl<'a> RestorationRecord<'a> {
             Some(Arc::new(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes }))
         };
         let of_regions = self.regions.into_iter().enumerate().map(part).collect();
-        Parts { restoration, of_regions }
+        Parts::new(restoration, of_regions)
     }
 }
 
