@@ -92,7 +92,7 @@ def skull_of(scan: Path, load: Callable[[str], Network]) -> tuple[sitk.Image, in
     head = around(image, sitk.GetArrayViewFromImage(image) > 280, 4, 0.8)
     del image
     hu = sitk.GetArrayViewFromImage(head)
-    background, bone, edge = load("lean/network")((hu.clip(-1000, 3000)[None, None] + 1000) / 1000)[0]
+    background, bone, edge = load("lean/network")((hu.clip(-1000, 3000)[None, None] + 1000) / 1000)[0, :3]
     odds, smoothness = (bone - background).clip(-12.7, 12.7), -special.log_expit(edge.clip(-12.7))
     del background, bone, edge
     inside = largest(cut((100 * odds).astype(np.int32), (15 * smoothness).astype(np.int32)))
