@@ -32,9 +32,10 @@ TOOTH_HU, TOOTH_DEPTH_MM = 2200, 150
 class Region(Enum):
     """Where a block is cut, with its share of the blocks. The vault is what implants are planned on."""
 
-    VAULT = 0.66
-    ANYWHERE = 0.22
-    TEETH = 0.12
+    VAULT = 0.58
+    THIN = 0.22
+    ANYWHERE = 0.11
+    TEETH = 0.09
 
 
 @dataclass
@@ -52,6 +53,15 @@ class Block:
 def some_points(mask: Image) -> Tensor:
     """The LPS positions of every third voxel along each axis."""
     return fields.transform(mask.lps_from_voxel, mask.values[::3, ::3, ::3].nonzero().flip(1) * 3.0)
+
+
+def thinnest(bone: Image, sites: Tensor) -> Tensor:
+    """The tenth of some sites that has the least bone within a few millimetres."""
+    sites = sites[:: len(sites) // 4000 + 1]
+    around = fields.transform(bone.voxel_from_lps, sites[:, None] + fields.lattice([4] * 3, 2).view(-1, 3))
+    last = torch.tensor(bone.values.shape[::-1]) - 1
+    x, y, z = around.round().long().clamp(min=0).minimum(last).unbind(-1)
+    return sites[bone.values[z, y, x].sum(1).argsort()[: len(sites) // 10]]
 
 
 def envelope(sites: Tensor) -> Image:
@@ -97,7 +107,8 @@ class Skull:
         self.envelope = envelope(anywhere)
         high = anywhere[anywhere[:, 2] > anywhere[:, 2].max() - VAULT_HEIGHT_MM]
         envelope_mm = fields.sample(self.envelope.values, fields.transform(self.envelope.voxel_from_lps, high))
-        self.sites = {Region.ANYWHERE: anywhere, Region.VAULT: high[envelope_mm > -10]}
+        vault = high[envelope_mm > -10]
+        self.sites = {Region.ANYWHERE: anywhere, Region.VAULT: vault, Region.THIN: thinnest(bone, high)}
 
     def site(self, region: Region) -> Site:
         """A random pose near bone. The greater scales give a child's head."""
@@ -148,7 +159,7 @@ def make(head: Skull) -> Block:
     untouched = tissue.hu
     if region is Region.VAULT and random() < OPERATED_SHARE:
         surgery.operate(tissue)
-    if region is not Region.VAULT and random() < FILLED_SHARE:
+    if region in (Region.ANYWHERE, Region.TEETH) and random() < FILLED_SHARE:
         objects.add_fillings(tissue)
     objects.add_objects(tissue)
     if head.already_scanned:  # What was added must be as blurred as the rest.

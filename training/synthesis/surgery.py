@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .fields import blur, direction, distance_from, log_uniform, noise, pick, ramp, slope, step
-from .tissue import AIR_HU, VOXEL_MM, Tissue
+from .tissue import AIR_HU, VOXEL_MM, Tissue, at_half_maximum
 
 # No flap reaches deeper under the outer table than the thickest vault.
 DEEPEST_MM = 15.0
@@ -99,11 +99,11 @@ def reshape_scalp(block: Tissue, flap: Flap) -> None:
 
 
 def calcify_dura(block: Tissue, flap: Flap) -> None:
-    """Faint, patchy plaques under the hole. They are no part of the skull."""
+    """Faint, patchy plaques under the hole. Denser ones could not be told from thin bone."""
     depth_mm = uniform(3, 8) + uniform(0, 6) * flap.dome(15)
-    patches = step(noise(block.hu.shape, uniform(8, 30)) - uniform(-0.5, 1), 0.4)
+    patches = step(noise(block.hu.shape, uniform(8, 30)) - uniform(0.2, 1), 0.4)
     sheet = flap.layer(-depth_mm - uniform(0.6, 1.6), -depth_mm) * flap.inside(-uniform(0, 5)) * (block.hu > -300)
-    block.paint(sheet * patches, uniform(130, 800))
+    block.paint(sheet * patches, uniform(130, 380))
 
 
 def craniectomy(block: Tissue, flap: Flap) -> None:
@@ -113,7 +113,7 @@ def craniectomy(block: Tissue, flap: Flap) -> None:
         cut_out(block, flap, flap.inside())
     if random() < 0.75:
         reshape_scalp(block, flap)
-    if random() < 0.45:
+    if random() < 0.25:
         calcify_dura(block, flap)
 
 
@@ -149,6 +149,19 @@ def resorbed_flap(block: Tissue, flap: Flap) -> None:
     cut_out(block, flap, flap.inside() * step(uniform(0.3, 0.7) - core, 0.12))
 
 
+def thin_wall(block: Tissue, flap: Flap) -> None:
+    """No operation: sound bone that thins to one sheet, as in the squama. It is what a mesh must be told from."""
+    shape = block.hu.shape
+    thinnest_mm = (uniform(0.6, 1.8) + uniform(0, 0.3) * noise(shape, uniform(12, 40))).clamp(min=0.55)
+    dome = flap.dome(uniform(4, 16))
+    top_mm = -0.3 + uniform(0, 0.6) * noise(shape, 25) * dome
+    bottom_mm = top_mm - thinnest_mm - 8 * (1 - dome)
+    cut_out(block, flap, flap.inside() * step(bottom_mm - flap.height_mm, VOXEL_MM).maximum(step(dome - 0.8, 0.2)))
+    sheet = flap.layer(bottom_mm, top_mm) * step(dome - 0.6, 0.2)
+    block.hu = torch.lerp(block.hu, uniform(600, 1900) * (1 + uniform(0, 0.15) * noise(shape, 14)), sheet)
+    block.bone = block.bone.maximum(at_half_maximum(sheet))
+
+
 def perforations(flap: Flap) -> Tensor:
     """The share of a mesh that is metal: a grid of bars, or a sheet with round holes."""
     shape = flap.height_mm.shape
@@ -171,9 +184,9 @@ def titanium_mesh(block: Tissue, flap: Flap) -> None:
     thickness_mm = uniform(0.5, 1.3)
     sheet = flap.layer(lift_mm, lift_mm + thickness_mm) * extent
     metal = sheet if random() < 0.1 else sheet * perforations(flap)
-    # The faintest sheets stand for meshes that are thinner than a voxel here.
+    # A fainter mesh would look like the squama, and the network would then leave holes in sound bone.
     fill = float(metal.sum() / (sheet.sum() + 1))
-    mean_hu = log_uniform(1200 if fill < 0.9 else 3500, 5500) / thickness_mm
+    mean_hu = log_uniform(2400 if fill < 0.9 else 4000, 6000) / thickness_mm
     block.paint(metal, min(mean_hu / max(fill, 0.2), 9000))
     block.label_metal(sheet)
     block.known = block.known.maximum(block.metal)
@@ -202,11 +215,12 @@ def cement_plate(block: Tissue, flap: Flap) -> None:
 
 
 OPERATIONS: dict[Callable[[Tissue, Flap], None], float] = {
-    craniectomy: 3.0,
-    craniotomy: 1.6,
-    resorbed_flap: 0.8,
-    titanium_mesh: 1.9,
-    cement_plate: 3.6,
+    thin_wall: 4.0,
+    craniectomy: 2.2,
+    craniotomy: 1.3,
+    resorbed_flap: 0.5,
+    titanium_mesh: 1.4,
+    cement_plate: 1.6,
 }
 
 

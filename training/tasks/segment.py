@@ -119,7 +119,9 @@ def bone_weights(truth: Batch) -> Tensor:
     dense_but_not_bone = (truth.image > 1.2) & (truth.bone + like_bone < 0.05)
     thin = (truth.bone > 0.5) & (around < 0.42)
     gap = (truth.bone < 0.4) & (around > 0.5)
-    return truth.known * (1 + 2.5 * dense_but_not_bone + 2.5 * thin + 1.5 * gap)
+    # A mesh that a scanner has blurred to the density of bone is no lesson: it would teach holes in the squama.
+    faint_metal = (neighbourhood_mean((truth.image > 2.5).float()) == 0) & (truth.metal > 0.05)
+    return truth.known * ~faint_metal * (1 + 2 * dense_but_not_bone + 5 * thin + 1.5 * gap)
 
 
 def disagreement(odds: Tensor) -> Tensor:
