@@ -15,15 +15,7 @@ from torch import Tensor, nn
 ABSENT_LOGIT = -5.0
 
 
-def arrays_beside_network(path: Path) -> list[onnx.TensorProto]:
-    graph = onnx.load(path).graph
-    used = {name for node in graph.node for name in node.input}
-    return [array for array in graph.initializer if array.name not in used and "num_batches" not in array.name]
-
-
 def write_network(network: nn.Module, example_shape: Sequence[int], path: Path) -> None:
-    """Arrays that the file holds beside its network stay in it."""
-    beside = arrays_beside_network(path) if path.exists() else []
     free = {axis: f"size{axis}" for axis in range(len(example_shape)) if axis != 1}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -40,7 +32,6 @@ def write_network(network: nn.Module, example_shape: Sequence[int], path: Path) 
         )
     model = onnx.load(path)
     del model.graph.input[1:]
-    model.graph.initializer.extend(beside)
     onnx.save(model, path)
 
 

@@ -12,7 +12,7 @@ from .corpus import Split
 from .networks.bayat import completer, upsampler
 from .networks.cutcnn import CutCnn
 from .networks.lean import LeanUNet
-from .tasks import bayat, coarse, fine, refine, segment
+from .tasks import bayat, coarse, fine, segment
 
 
 class Samples(Protocol):
@@ -36,15 +36,6 @@ def lean(
     stem: str, inputs: int, outputs: int, width: int = 16, depth: int = 4, sparse: bool = False
 ) -> dict[str, nn.Module]:
     return {stem: LeanUNet(inputs, outputs, [width * (level + 1) for level in range(depth)], sparse)}
-
-
-def chart_network(width: int = 8, depth: int = 4) -> dict[str, nn.Module]:
-    """It starts by changing nothing. It shares a file with the processes, because it corrects only those."""
-    widths = [width * (level + 1) for level in range(depth)]
-    network = LeanUNet(refine.INPUTS, refine.OUTPUTS, widths, dimensions=2)
-    nn.init.zeros_(network.head.weight)
-    nn.init.zeros_(network.head.bias)
-    return {"shape": network}
 
 
 def two_stages(width: int = 32) -> dict[str, nn.Module]:
@@ -85,6 +76,5 @@ RECIPES = {
         fine.Samples,
         fine.loss,
     ),
-    "chart": Recipe("vault", chart_network, refine.Samples, refine.loss),
     "bayat": Recipe("bayat", two_stages, bayat.Samples, bayat.loss, bayat.warm_up_loss),
 }

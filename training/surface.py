@@ -13,8 +13,6 @@ from .synthesis import chart
 
 QUANTITIES = ("outer", "thickness")
 PREDICTED_SIZE = 96
-# The half-width of a normal distribution's 90% band, in standard deviations.
-NINE_IN_TEN = 1.645
 # Spirals with rays about 8.5 and 3.7 mm apart. The denser serves near a hole and its mirror image.
 SPARSE_RAYS, DENSE_RAYS = 1100, 6000
 

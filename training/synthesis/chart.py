@@ -17,13 +17,6 @@ def directions(size: int = SIZE) -> Tensor:
     return torch.stack([u * angle.sin() / angle, v * angle.sin() / angle, angle.cos()], -1)
 
 
-def pixel_areas(size: int) -> Tensor:
-    """The solid angle of each pixel, as a share of the middle one's. It is zero beyond the chart's round edge."""
-    v, u = torch.meshgrid(*[torch.linspace(-EDGE_RADIANS, EDGE_RADIANS, size)] * 2, indexing="ij")
-    angle = torch.hypot(u, v)
-    return torch.sinc(angle / math.pi) * (angle <= EDGE_RADIANS)
-
-
 def values(charts: Tensor, towards: Tensor) -> Tensor:
     """Each of a stack of charts, in the directions of the vectors `towards`."""
     across = torch.hypot(towards[..., 0], towards[..., 1]).clamp(min=1e-6)

@@ -19,6 +19,8 @@ from . import shape
 PATCH = 48
 BATCH = 4
 ZONE_BLUR_MM = 3.0
+# The slope of the network's logits across a surface, as the product takes it.
+MM_A_LOGIT = 0.3
 
 
 def mirror_points(points: Tensor, outer: Tensor) -> Tensor:
@@ -91,6 +93,16 @@ class Samples:
 
     def batch(self) -> Tensor:
         return torch.stack([self.patches.draw().flip([3] if random() < 0.5 else []) for _ in range(BATCH)]).float()
+
+
+@torch.no_grad()
+def shrink(network: nn.Module, mm: float) -> None:
+    """Moves every surface of the restored bone inwards.
+
+    The product measures the rim that the network restores, and continues the vault from it, so a slight bias at the
+    rim spreads over the whole hole. Only the whole pipeline shows how much: `benches/completion.py overlap`.
+    """
+    network.get_parameter("head.bias")[0] -= mm / MM_A_LOGIT
 
 
 def loss(networks: nn.ModuleDict, batch: Tensor) -> Tensor:

@@ -22,6 +22,10 @@ LENGTHS_MM = (8.0, 20.0, 45.0, 110.0)
 # The model has few parameters, and they are logarithms.
 RATE = 0.2
 VALIDATION_TRIALS = 40
+# The standard deviations of a pose's errors. Symmetry holds it from side to side.
+POSE_SHIFTS_MM, POSE_SCALE, POSE_NOD_RADIANS = (0.45, 2.25, 6.0), 0.045, 0.045
+# The same for the vertex's height, of which the bone under the vault's widest part says little.
+CROWN_MM = 3.0
 
 
 def resized(charts: Tensor, size: int) -> Tensor:
@@ -32,6 +36,25 @@ def resized(charts: Tensor, size: int) -> Tensor:
 
 def symmetric(charts: Tensor) -> Tensor:
     return (charts + charts.flip(-1)) / 2
+
+
+def pose_errors(mean_radius: Tensor) -> Tensor:
+    """How the mean vault's radius changes under each likely error of its pose or its height, as a stack of charts.
+
+    A skull that lacks much of its vault is posed too low and too small, because the rim draws the mean skull's vertex
+    down. A process that takes the pose for true then flattens the vault by millimetres, and is sure of it.
+    """
+    points = chart.directions() * mean_radius[..., None]
+    nod = torch.linalg.cross(torch.tensor([1.0, 0, 0]).expand_as(points), points)
+    motions = [*torch.diag(torch.tensor(POSE_SHIFTS_MM)), POSE_SCALE * points, POSE_NOD_RADIANS * nod]
+
+    def rise(moved: Tensor) -> Tensor:
+        return moved.norm(dim=-1) - chart.values(mean_radius[None], moved)[0]
+
+    # Two thirds of each motion is small enough for the change to be nearly linear in it.
+    changes = [(rise(points + by / 1.5) - rise(points - by / 1.5)) * 1.5 / 2 for by in motions]
+    crown = CROWN_MM * chart.directions()[..., 2].clamp(min=0) ** 2
+    return resized(torch.stack([*changes, crown]), STORED_SIZE)
 
 
 class Kernels:
@@ -48,8 +71,10 @@ class Model(nn.Module):
     mean: Tensor
     bands: Tensor
     residuals: Tensor
+    drifts: Tensor
+    """Changes of the whole chart that the pose can cause."""
 
-    def __init__(self, measured: Tensor) -> None:
+    def __init__(self, measured: Tensor, moves_with_pose: bool) -> None:
         super().__init__()
         mean = symmetric(
             chart.filled(chart.smoothed(measured.nanmean(0), 0.7).where(measured.isfinite().any(0), torch.nan))
@@ -61,6 +86,8 @@ class Model(nn.Module):
         self.register_buffer("mean", mean)
         self.register_buffer("bands", resized(symmetric(chart.smoothed(spreads, 1.5)).sqrt() + 0.03, STORED_SIZE))
         self.register_buffer("residuals", resized(residuals, STORED_SIZE))
+        drifts = pose_errors(mean) if moves_with_pose else torch.zeros(1, STORED_SIZE, STORED_SIZE)
+        self.register_buffer("drifts", drifts, persistent=False)
         self.gains = nn.Parameter(torch.zeros(5, 1, 1))
         self.local_gains = nn.Parameter(torch.zeros(5, 14, 14))
         self.mirroring = nn.Parameter(torch.ones(len(LENGTHS_MM)))
@@ -85,6 +112,7 @@ class Model(nn.Module):
         total = (chart.values(basis, kernels.a).T @ chart.values(basis, kernels.b)) * (
             constant + torch.tensordot(weights, kernels.values)
         )
+        total = total + chart.values(self.drifts, kernels.a).T @ chart.values(self.drifts, kernels.b)
         a, b = (chart.values(self.strengths()[1:], rays) for rays in (kernels.a, kernels.b))
         for index, (direct, mirrored) in enumerate(kernels.values):
             total = total + torch.outer(a[index], b[index]) * (direct + self.mirroring[index].sigmoid() * mirrored)
@@ -119,6 +147,7 @@ class Model(nn.Module):
         constant, weights = self.localisation()
         prior = (chart.values(basis, across.a) ** 2).sum(0) * (constant + weights[:, 0].sum() + weights[:, 1] @ own)
         prior = prior + (strengths[1:] * (1 + self.mirroring.sigmoid()[:, None] * own)).sum(0) + strengths[0]
+        prior = prior + (chart.values(self.drifts, across.a) ** 2).sum(0)
         return explained.T @ whitened, (prior - (explained**2).sum(0)).clamp(min=0.004).sqrt()
 
     @torch.no_grad()
@@ -137,6 +166,10 @@ class Model(nn.Module):
         for index, (strength, table) in enumerate(zip(self.strengths()[1:], tables, strict=True)):
             arrays[f"charts{index + 1}"] = strength[None]
             arrays[f"tables{index + 1}"] = torch.stack([table, table * self.mirroring[index].sigmoid()])
+        if self.drifts.any():
+            last = len(LENGTHS_MM) + 1
+            arrays[f"charts{last}"] = self.drifts
+            arrays[f"tables{last}"] = torch.tensor([[1.0], [0]]).repeat(1, TABLE_SIZE)
         return arrays
 
 
@@ -144,7 +177,8 @@ class Surface(nn.Module):
     def __init__(self, population: list[heads.Head]) -> None:
         super().__init__()
         self.population = population
-        self.models = [Model(torch.stack([head.vault[quantity] for head in population])) for quantity in range(2)]
+        outer, thickness = torch.stack([head.vault for head in population], 1)
+        self.models = [Model(outer, moves_with_pose=True), Model(thickness, moves_with_pose=False)]
         self.by_name = nn.ModuleDict(dict(zip(surface.QUANTITIES, self.models, strict=True)))
 
     def means(self) -> Tensor:
