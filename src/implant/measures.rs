@@ -1,4 +1,4 @@
-//! Measures a part's mesh, as it is written, against the skull's mesh, as that is written.
+//! Measures a part's mesh, as it is written, against the host's mesh, as that is written.
 
 use rayon::prelude::*;
 
@@ -99,8 +99,11 @@ impl Inspection<'_> {
     }
 
     fn maps(&self) -> SurfaceMaps {
-        let (mesh, site, sheet) = (self.fit.part.mesh(), self.site, &self.site.sheet);
-        let (bone, atlas_from_lps) = (self.fit.skull.field.sampler(Field::OUTSIDE_MM), site.pose.atlas_from_lps());
+        let mesh = self.fit.part.mesh();
+        let site = self.site;
+        let sheet = &site.sheet;
+        let bone = self.fit.skull.field.sampler(Field::OUTSIDE_MM);
+        let atlas_from_lps = site.pose.atlas_from_lps();
         let each =
             |value: &(dyn Fn(Point) -> f32 + Sync)| mesh.vertices.par_iter().map(|&vertex| value(vertex)).collect();
         let mirror = crate::volume::Volume::from_fn(sheet.grid, |at| {
@@ -132,7 +135,8 @@ impl Inspection<'_> {
     }
 
     fn size_mm(&self) -> [f32; 3] {
-        let (vertices, frame) = (&self.fit.part.mesh().vertices, crate::volume::frame_around(self.fit.removal));
+        let vertices = &self.fit.part.mesh().vertices;
+        let frame = crate::volume::frame_around(self.fit.removal);
         let extent = |axis: Vector| {
             vertices
                 .iter()
@@ -149,7 +153,8 @@ impl Inspection<'_> {
     }
 
     pub fn run(&self, rim: &[RimPoint], verdict: &Verdict) -> (Measures, SurfaceMaps) {
-        let (mesh, site, maps) = (self.fit.part.mesh(), self.site, self.maps());
+        let mesh = self.fit.part.mesh();
+        let site = self.site;
         let faces: Vec<(Point, Vector)> = mesh.faces().map(|face| (middle(face), area_normal(face))).collect();
         let points = fit::samples(mesh);
         let thicknesses: Vec<(f32, f32)> =
@@ -192,6 +197,6 @@ impl Inspection<'_> {
             intrusion: verdict.intrusion,
             uncertainty_mm: Spread::of(faces.iter().filter_map(uncertainty)),
         };
-        (measures, maps)
+        (measures, self.maps())
     }
 }

@@ -90,7 +90,7 @@ fn tab_top(site: &Site, blank: &Blank, settings: &Settings) -> Image {
     Volume::from_voxels(on_bone.grid, |pixel| {
         let [start, end] = RAMP_MM;
         let risen = outline::smoothstep((site.on_vault(&site.opening, pixel) - start) / (end - start));
-        site.outer[pixel] + (on_bone[pixel] + thickness_mm - site.outer[pixel]) * risen
+        blank.top[pixel] + (on_bone[pixel] + thickness_mm - site.outer[pixel]) * risen
     })
 }
 
@@ -114,7 +114,7 @@ pub fn shape(
         let aside =
             tabs.iter().map(|tab| distance_to_segment(tab.0, on_contour) - TAB_WIDTH_MM / 2.0).fold(f32::MAX, f32::min);
         // A tab reaches down into an inlay, and the bone trims it where it lies on that.
-        let under = if settings.style == Style::Inlay { sheet.value(&site.outer, point) - 0.5 - radius } else { below };
+        let under = if settings.style == Style::Inlay { sheet.value(&blank.top, point) - 0.5 - radius } else { below };
         above.max(below).max(beyond).min(aside.max(radius - sheet.value(top, point)).max(under))
     });
     clear_of_bone(&mut part, skull, settings.clearance_mm, safety_mm);

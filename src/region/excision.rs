@@ -28,11 +28,13 @@ pub struct Excision<'a> {
     cut: Cut<'a>,
     pub bone: Field,
     pub taken: Volume<bool>,
+    /// Whether `bone` holds more than the host did.
+    pub has_loose_pieces: bool,
 }
 
 impl<'a> Excision<'a> {
     /// The loose pieces within the outline are put back, so that the same rules decide on them.
-    pub fn new(cut: Cut<'a>, host: &Field, around: VoxelBox, anatomy: Anatomy) -> (Self, bool) {
+    pub fn new(cut: Cut<'a>, host: &Field, around: VoxelBox, anatomy: Anatomy) -> Self {
         let mut bone = host.crop(around);
         let is_within = |voxel: Voxel| {
             let point = host.grid.position(voxel);
@@ -51,7 +53,7 @@ impl<'a> Excision<'a> {
         if !loose.is_empty() {
             bone = bone.redistanced(Field::OUTSIDE_MM);
         }
-        (Self { cut, taken: Volume::filled(bone.grid, false), bone }, !loose.is_empty())
+        Self { cut, taken: Volume::filled(bone.grid, false), bone, has_loose_pieces: !loose.is_empty() }
     }
 
     /// The bone that is left and passes a test.

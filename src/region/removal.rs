@@ -74,8 +74,7 @@ impl<'a> Theatre<'a> {
     pub fn remove(&mut self, cut: Cut) -> Removal {
         let skull = &self.anatomy.skull.field;
         let around = cut.reach(&skull.grid);
-        let (mut excision, has_loose_pieces) =
-            Excision::new(cut, self.host.as_ref().unwrap_or(skull), around, self.anatomy);
+        let mut excision = Excision::new(cut, self.host.as_ref().unwrap_or(skull), around, self.anatomy);
         excision.saw(|point| self.is_sound(point));
         excision.clear_fragments();
         let grid = excision.bone.grid;
@@ -84,7 +83,7 @@ impl<'a> Theatre<'a> {
             .map(|material| foreign::in_wall(material, self.anatomy, around, cut.footprint, cut.wall));
         let untrusted = [excision.dura(self.surface), excision.under_mesh(&metal, self.surface)].concat();
         self.untrusted.extend(untrusted.iter().flat_map(Piece::voxels).map(|voxel| around.uncropped(voxel)));
-        if bone_mm3 == 0.0 && !has_loose_pieces && metal.is_empty() && cement.is_empty() {
+        if bone_mm3 == 0.0 && !excision.has_loose_pieces && metal.is_empty() && cement.is_empty() {
             return Removal::default();
         }
         let [stays, goes] = excision.parted();

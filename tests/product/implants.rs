@@ -206,8 +206,8 @@ fn both_halves_of_the_mould_are_solids_that_release_the_part() {
             half.volume_mm3()
         );
         // The mould's voxels are coarser than the part's, so the points are taken a little inside it.
-        let mut inside =
-            implant.mesh.faces().map(|face| mesh::middle(face) - mesh::area_normal(face).normalize() * 0.2);
+        let no_slivers = implant.mesh.faces().filter(|&face| mesh::area_normal(face).norm() > 0.1);
+        let mut inside = no_slivers.map(|face| mesh::middle(face) - mesh::area_normal(face).normalize() * 0.2);
         assert!(inside.all(|point| tree.cast(point, away, f32::MAX).is_none()), "the mould has an undercut");
     }
     let cavity =

@@ -95,12 +95,11 @@ fn export(ui: &mut Ui, session: &mut Session, busy: bool, actions: &mut Vec<Acti
 
 pub fn show(ui: &mut Ui, session: &mut Session, busy: bool, actions: &mut Vec<Action>) {
     let case = &session.case;
-    let (segmented, designed, is_stale) = (
-        case.results.skull.is_some(),
-        case.parts().is_some(),
-        case.results.parts.is_some() && case.surveyed().is_none(),
-    );
-    let (predicted, is_mask) = (case.surveyed().is_some(), case.head.is_mask);
+    let segmented = case.results.skull.is_some();
+    let predicted = case.surveyed().is_some();
+    let designed = case.parts().is_some();
+    let is_stale = case.results.parts.is_some() && !predicted;
+    let is_mask = case.head.is_mask;
     heading(ui, 1, "Open the scan", true);
     scan(ui, session);
     if !is_mask {
