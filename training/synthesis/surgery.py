@@ -152,13 +152,13 @@ def resorbed_flap(block: Tissue, flap: Flap) -> None:
 def thin_wall(block: Tissue, flap: Flap) -> None:
     """No operation: sound bone that thins to one sheet, as in the squama. It is what a mesh must be told from."""
     shape = block.hu.shape
-    thinnest_mm = (uniform(0.6, 1.8) + uniform(0, 0.3) * noise(shape, uniform(12, 40))).clamp(min=0.55)
+    thinnest_mm = (uniform(0.6, 2.4) + uniform(0, 0.3) * noise(shape, uniform(12, 40))).clamp(min=0.55)
     dome = flap.dome(uniform(4, 16))
     top_mm = -0.3 + uniform(0, 0.6) * noise(shape, 25) * dome
     bottom_mm = top_mm - thinnest_mm - 8 * (1 - dome)
     cut_out(block, flap, flap.inside() * step(bottom_mm - flap.height_mm, VOXEL_MM).maximum(step(dome - 0.8, 0.2)))
     sheet = flap.layer(bottom_mm, top_mm) * step(dome - 0.6, 0.2)
-    block.hu = torch.lerp(block.hu, uniform(600, 1900) * (1 + uniform(0, 0.15) * noise(shape, 14)), sheet)
+    block.hu = torch.lerp(block.hu, uniform(700, 2600) * (1 + uniform(0, 0.15) * noise(shape, 14)), sheet)
     block.bone = block.bone.maximum(at_half_maximum(sheet))
 
 
@@ -183,10 +183,10 @@ def titanium_mesh(block: Tissue, flap: Flap) -> None:
     extent = flap.inside(choice([uniform(0, 5), uniform(5, 14), uniform(5, 14)]))
     thickness_mm = uniform(0.5, 1.3)
     sheet = flap.layer(lift_mm, lift_mm + thickness_mm) * extent
-    metal = sheet if random() < 0.1 else sheet * perforations(flap)
+    metal = sheet * perforations(flap)
     # A fainter mesh would look like the squama, and the network would then leave holes in sound bone.
     fill = float(metal.sum() / (sheet.sum() + 1))
-    mean_hu = log_uniform(2400 if fill < 0.9 else 4000, 6000) / thickness_mm
+    mean_hu = log_uniform(2800, 6000) / thickness_mm
     block.paint(metal, min(mean_hu / max(fill, 0.2), 9000))
     block.label_metal(sheet)
     block.known = block.known.maximum(block.metal)

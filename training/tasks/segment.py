@@ -120,7 +120,7 @@ def bone_weights(truth: Batch) -> Tensor:
     thin = (truth.bone > 0.5) & (around < 0.42)
     gap = (truth.bone < 0.4) & (around > 0.5)
     # A mesh that a scanner has blurred to the density of bone is no lesson: it would teach holes in the squama.
-    faint_metal = (neighbourhood_mean((truth.image > 2.5).float()) == 0) & (truth.metal > 0.05)
+    faint_metal = (neighbourhood_mean((truth.image > 3.2).float()) == 0) & (truth.metal > 0.05)
     return truth.known * ~faint_metal * (1 + 2 * dense_but_not_bone + 5 * thin + 1.5 * gap)
 
 
