@@ -103,13 +103,20 @@ impl Session {
         self.case.results.restoration.as_ref().is_some_and(|restoration| restoration.removes_anything())
     }
 
+    fn removes_much(&self) -> bool {
+        /// Less is a few crumbs, and no reason to hide the part.
+        const LEAST_MM3: f32 = 500.0;
+        let mut removals = self.case.results.restoration.iter().flat_map(|restoration| restoration.removals());
+        removals.any(|removal| removal.bone_mm3 + removal.metal_mm3 + removal.cement_mm3 > LEAST_MM3)
+    }
+
     pub(super) fn adopt(&mut self, results: Results, assets: Assets) {
         let was_surveyed = self.case.surveyed().is_some();
-        let removed_before = self.removes_anything();
+        let removed_before = self.removes_much();
         self.case.results = results;
         self.assets = assets;
-        // The first thing to see of a region that removes anything is what it removes.
-        if self.removes_anything() != removed_before {
+        // The first thing to see of a revision or a resection is what it removes.
+        if self.removes_much() != removed_before {
             self.viewing.layers = if removed_before { Layers::AFTER } else { Layers::BEFORE };
         }
         if !was_surveyed && self.case.surveyed().is_some() {

@@ -20,6 +20,8 @@ const LEAST_MM3: f32 = 40.0;
 /// Calcified dura is thinner than twice this, and a fragment of the skull is thicker over at least a share of it.
 const DURA_HALF_MM: f32 = 1.4;
 const THICK_SHARE: f32 = 0.06;
+/// A part is 3 or 4 mm thick, and the wall's estimate may be a little high.
+const UNDER_PART_MM: f32 = 6.0;
 /// Less bone than this under the wall does not mislead the contour.
 const LEAST_DURA_MM3: f32 = 120.0;
 
@@ -72,12 +74,22 @@ impl<'a> Excision<'a> {
     /// No cut starts in bone that is `sound`: there the wall's estimate only brushes it, as it may the sphenoid's wing.
     pub fn saw(&mut self, is_sound: impl Fn(Point) -> bool + Sync) {
         let grid = self.bone.grid;
-        let centre = self.cut.footprint.sheet.centre;
-
         let mut in_wall = self.remaining(|point| {
             self.is_well_inside(point) && self.cut.wall.depth(point).is_in_wall() && !is_sound(point)
         });
         in_wall.retain(|piece| piece.volume_mm3(&grid) >= LEAST_MM3);
+        self.take_from(&in_wall);
+    }
+
+    /// A guide leads the saw all the way round, so it also takes the rim's roughness.
+    pub fn saw_all_round(&mut self) {
+        let is_on_rim = |point: Point| (-SIDEWAYS_MM..0.0).contains(&self.cut.distance_to(point));
+        self.take_from(&self.remaining(|point| is_on_rim(point) && self.cut.wall.depth(point).is_in_wall()));
+    }
+
+    fn take_from(&mut self, in_wall: &[Piece]) {
+        let grid = self.bone.grid;
+        let centre = self.cut.footprint.sheet.centre;
         let with_ray = |voxel: Voxel| (voxel, (grid.position(voxel) - centre).normalize());
         let mut front: VecDeque<(Voxel, Vector)> = in_wall.iter().flat_map(Piece::voxels).map(with_ray).collect();
         front.iter().for_each(|&(voxel, _)| self.taken[voxel] = true);
@@ -105,8 +117,11 @@ impl<'a> Excision<'a> {
         };
         let thick = piece.voxels().filter(|&voxel| self.bone[voxel] < -DURA_HALF_MM).count();
         let is_thin = (thick as f32) < THICK_SHARE * piece.voxel_count as f32;
-        let is_a_chip = piece.voxels().flat_map(|voxel| grid.neighbours(voxel)).any(|voxel| self.taken[voxel])
-            && piece.volume_mm3(&grid) < LEAST_DURA_MM3;
+        // A crumb stays only where it is clear of the saw, and of any usual part.
+        let is_in_the_way = |voxel: Voxel| {
+            self.taken_beside(voxel) || self.cut.wall.depth(grid.position(voxel)).under_outer_mm < UNDER_PART_MM
+        };
+        let is_a_chip = piece.volume_mm3(&grid) < LEAST_DURA_MM3 && piece.voxels().any(is_in_the_way);
         is_thin && !is_a_chip && 2 * piece.voxels().filter(is_under).count() > piece.voxel_count
     }
 

@@ -1,5 +1,6 @@
 //! The metal and the old implants that lie in a region's wall.
 
+use super::rays::Rays;
 use super::{Anatomy, Footprint, Removal, Wall};
 use crate::segment::{Foreign, Maps, Skull};
 use crate::volume::{Bits, Piece, Point, Volume, VoxelBox, pieces};
@@ -65,19 +66,18 @@ pub fn metal_that_stays(
     points.filter(|&point| footprint.distance_to(point) < NEAR_MM && is_by_wall(point, wall)).collect()
 }
 
-/// The share of a region's rays that meet cement in or near the wall.
-pub fn share_of_cement(anatomy: Anatomy, footprint: &Footprint, wall: &Wall) -> f32 {
-    const EVERY: usize = 11;
-    let Some(maps) = anatomy.maps else { return 0.0 };
+/// Those of some rays that meet cement in or near the wall.
+pub fn through_cement(rays: &Rays, anatomy: Anatomy, wall: &Wall) -> Rays {
+    const STEP_MM: f32 = 0.8;
+    let Some(maps) = anatomy.maps else { return Rays::none() };
     let grid = maps.hu.grid;
     let voxel_from_lps = grid.voxel_from_lps();
-    let meets_cement = |at: Point| {
-        let ray = footprint.sheet.ray(at);
+    rays.filtered(|direction| {
+        let ray = (anatomy.pose.lps_from_atlas * direction).normalize();
         let [inner, outer] = wall.tables(ray);
-        let radii = (0..).map(|mm| inner - UNDER_WALL_MM + mm as f32).take_while(|&mm| mm < outer + OVER_WALL_MM);
-        let mut voxels = radii.filter_map(|mm| grid.nearest(voxel_from_lps * (footprint.sheet.centre + ray * mm)));
+        let radii =
+            (0..).map(|step| inner - UNDER_WALL_MM + step as f32 * STEP_MM).take_while(|&mm| mm < outer + OVER_WALL_MM);
+        let mut voxels = radii.filter_map(|mm| grid.nearest(voxel_from_lps * (anatomy.pose.centre() + ray * mm)));
         voxels.any(|voxel| maps.foreign_at(voxel) == Some(Foreign::Cement))
-    };
-    let met: Vec<bool> = footprint.places().step_by(EVERY).map(meets_cement).collect();
-    met.iter().filter(|&&met| met).count() as f32 / met.len().max(1) as f32
+    })
 }

@@ -33,6 +33,8 @@ const BESIDE_FLAP_MM2: f32 = 300.0;
 const SOUND_FLAP_HOLES: f32 = 0.17;
 /// An opening is closed by an implant where cement covers this share of it.
 const IMPLANT_COVERS: f32 = 0.5;
+/// What lies within a kerf is an implant, and no flap, where this share of it is known for cement.
+const IMPLANT_SHOWS: f32 = 0.05;
 /// The blur that fairs an outline, and how far into the rim that may carry it.
 const FAIRING_MM: f32 = 2.2;
 const INTO_RIM_MM: f32 = 0.7;
@@ -131,7 +133,8 @@ struct Gaps {
     /// With no bone in the wall.
     open: Rays,
     remnants: Rays,
-    /// Both, with the kerfs between them.
+    cement: Rays,
+    /// What is open and the remnants, with the kerfs between them.
     whole: Rays,
     wall: Wall,
 }
@@ -150,19 +153,22 @@ impl Gaps {
         }
         let suspect = suspects.iter().sum::<Rays>().grown(SUSPECT_MM);
         let wall = Wall::without(&suspect.on_chart(), &measured, pose, surface)?;
-        let loose = flaps::through_loose_pieces(anatomy, &wall);
+        // The network may know only patches of an implant for cement, so it closes the wall just as bone does.
+        let cement = foreign::through_cement(&suspect, anatomy, &wall);
+        let loose = flaps::through_loose_pieces(anatomy, &wall).with(&cement.within(defects));
         let bays = defects.enclosing(flaps::BRIDGE_RADIUS_MM).grown(SUNKEN_MM);
         let open = defects.with(&sunken(&bays, skull, &wall, surface)).without(&loose);
         if pose.is_growing() {
             // Its bones lie among open sutures just as a flap lies among kerfs.
             let whole = open.with(&loose).opened(SUTURE_RADIUS_MM);
-            return Ok(Some(Self { open, remnants: Rays::none(), whole, wall }));
+            return Ok(Some(Self { open, remnants: Rays::none(), cement, whole, wall }));
         }
         let clefts = clefts.within(&suspect).without(&loose);
-        let remnants = flaps::remnants(&open.with(&clefts)).filtered(|ray| is_simple(surface, ray));
+        let remnants =
+            flaps::remnants(&open.with(&clefts)).filtered(|ray| is_simple(surface, ray)).with(&cement.within(defects));
         let open = open.with(&clefts.within(&remnants.grown(2.0 * KERF_MM)));
         let whole = open.with(&remnants).enclosing(0.0).opened(CRACK_RADIUS_MM);
-        Ok(Some(Self { open, remnants, whole, wall }))
+        Ok(Some(Self { open, remnants, cement, whole, wall }))
     }
 
     /// The regions in one connected area: itself, and any wide hole beside a sound flap.
@@ -217,8 +223,10 @@ pub fn propose(
     let proposal = |(kind, rays): (Kind, Rays)| {
         let outline = outline_round(&rays, &gaps.wall)?;
         let footprint = Footprint::of(&outline, pose).ok()?;
+        let cement = rays.within(&gaps.cement).area_mm2() / rays.area_mm2();
         let kind = match kind {
-            _ if foreign::share_of_cement(anatomy, &footprint, &gaps.wall) > IMPLANT_COVERS => Kind::ImplantInPlace,
+            Kind::Defect if cement > IMPLANT_COVERS => Kind::ImplantInPlace,
+            Kind::FlapInPlace if cement > IMPLANT_SHOWS => Kind::ImplantInPlace,
             Kind::Defect if pose.is_growing() && is_fontanelle(&rays) => Kind::Fontanelle,
             Kind::Defect if is_doubtful(&rays, bone, pose) => Kind::Doubtful,
             kind => kind,

@@ -77,6 +77,10 @@ impl<'a> Theatre<'a> {
         let mut excision = Excision::new(cut, self.host.as_ref().unwrap_or(skull), around, self.anatomy);
         excision.saw(|point| self.is_sound(point));
         excision.clear_fragments();
+        if excision.sawn_mm2() >= Removal::LEAST_SAWN_MM2 {
+            excision.saw_all_round();
+            excision.clear_fragments();
+        }
         let grid = excision.bone.grid;
         let bone_mm3 = excision.taken.values.iter().filter(|&&taken| taken).count() as f32 * grid.voxel_mm3();
         let [metal, cement] = [Foreign::Metal, Foreign::Cement]

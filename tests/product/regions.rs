@@ -335,3 +335,18 @@ fn a_sound_strip_between_two_holes_stays_and_flanges_that_meet_on_it_are_a_fault
     assert_says(faults(9.0), "overlaps another region's part");
     assert_eq!(faults(5.0), "");
 }
+
+#[test]
+fn a_guided_saw_leaves_no_sliver_of_the_rim_and_no_crumb_in_the_way() {
+    let [_, outer] = patient::tables(RIGHT.towards);
+    let crumb = Point::from(RIGHT.towards.normalize() * (outer - 3.5));
+    let mut ct = operated(|_, hu| hu);
+    let grid = ct.grid;
+    ct.update(|voxel, hu| hu + (1400.0 * share((grid.position(voxel) - crumb).norm() - 1.4)) as i16);
+    // It runs 1 mm outside the hole on one side, and 9 mm on the other.
+    let drawn = Flap { towards: RIGHT.ray(4.0, 0.0), radius_mm: RIGHT.radius_mm + 5.0 };
+    let case = with_drawn(&case_of(ct), drawn.outline());
+    assert_restores(&case, 0, drawn);
+    let host = &case.restoration().unwrap().host().field;
+    assert!(host.grid.all().voxels().all(|voxel| host[voxel] > 0.0 || drawn.beside(host.grid.position(voxel)) > -1.8));
+}
