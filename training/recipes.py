@@ -47,20 +47,20 @@ RECIPES = {
     "segment": Recipe(
         "lean",
         partial(lean, "network", 1, 5, sparse=True),
-        segment.Samples,
+        partial(segment.Samples, segment.FOR_LEAN),
         partial(segment.volume_loss, segment.cross_entropy),
     ),
     "cutcnn-3d": Recipe(
         "cutcnn-3d",
         lambda width=16, depth=3: {"network": CutCnn(3, width, depth)},
-        segment.Samples,
+        partial(segment.Samples, segment.FOR_CUTCNN_3D),
         partial(segment.volume_loss, segment.dice),
         partial(segment.volume_loss, segment.cross_entropy),
     ),
     "cutcnn-multiview": Recipe(
         "cutcnn-multiview",
         lambda width=16, depth=3: {view: CutCnn(2, width, depth) for view in segment.VIEWS},
-        segment.Samples,
+        partial(segment.Samples, segment.FOR_CUTCNN_MULTIVIEW),
         partial(segment.multiview_loss, segment.dice),
         partial(segment.multiview_loss, segment.cross_entropy),
     ),

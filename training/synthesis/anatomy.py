@@ -9,17 +9,23 @@ from .fields import blur, log_uniform, noise, step
 from .tissue import AIR_HU, Tissue, at_half_maximum
 
 FAT_HU = -100.0
+# The diploë may be as faint as soft tissue. In the base, what is that faint is a canal or a cell full of fluid.
+LEAST_DIPLOE_HU, LEAST_MARROW_HU = 20.0, 220.0
+# Marrow that is nearly as dense as its tables would look like cement.
+DENSEST_MARROW_SHARE = 0.65
 
 
-def bone_density(bone: Tensor) -> Tensor:
+def bone_density(bone: Tensor, least_marrow_hu: float) -> Tensor:
     """Two tables around marrow, with sutures, and thin sheets that are fainter than their thickness suggests."""
     shape = bone.shape
-    cortex = uniform(1100, 1900) * (1 + uniform(0, 0.12) * noise(shape, 30))
-    marrow = uniform(60, 1000) + uniform(20, 160) * noise(shape, uniform(2, 6)) + uniform(0, 200) * noise(shape, 35)
-    depth = blur(bone, uniform(1.6, 3.6))
-    in_marrow = step(depth - uniform(0.68, 0.95) + uniform(0, 0.04) * noise(shape, 25), uniform(0.02, 0.2))
-    density = torch.lerp(cortex, marrow.clamp(min=-30).minimum(cortex), in_marrow)
-    if random() < 0.5:
+    cortex_hu = uniform(1100, 1900)
+    cortex = cortex_hu * (1 + uniform(0, 0.12) * noise(shape, 30))
+    marrow = uniform(20, 160) * noise(shape, uniform(2, 6)) + uniform(0, 160) * noise(shape, 35)
+    marrow += uniform(least_marrow_hu + 80, DENSEST_MARROW_SHARE * cortex_hu)
+    depth = blur(bone, uniform(1.2, 3.2))
+    in_marrow = step(depth - uniform(0.74, 0.96) + uniform(0, 0.03) * noise(shape, 25), uniform(0.02, 0.15))
+    density = torch.lerp(cortex, marrow.clamp(min=least_marrow_hu).minimum(cortex), in_marrow)
+    if random() < 0.4:
         thin = 1 - step(blur(bone, 2.5) - 0.42, 0.3)
         density *= 1 - uniform(0.2, 0.75) * thin
     if random() < 0.35:
@@ -58,8 +64,8 @@ def air_cells(bone: Tensor) -> Tensor:
 
 def thinned(mask: Tensor) -> Tensor:
     """The masks are low thresholds, so a higher level of their blur gives bone as thin as it really is."""
-    if random() < 0.5:
-        return step(blur(mask, uniform(0.7, 1.1)) - 0.5, 0.33)
+    if random() < 0.6:
+        return step(blur(mask, uniform(0.5, 1)) - 0.5, 0.33)
     if random() < 0.5:
         return step(blur(mask, 1.5) - uniform(0.5, 0.7), 0.33)
     # As thin as a child's bone. The level follows the sheet's own peak, so that no hole opens.
@@ -68,10 +74,11 @@ def thinned(mask: Tensor) -> Tensor:
     return step(blurred / peak - uniform(0.6, 0.8), 0.25)
 
 
-def tissue(mask: Tensor, envelope_mm: Tensor) -> Tissue:
+def tissue(mask: Tensor, envelope_mm: Tensor, in_vault: bool) -> Tissue:
     bone = thinned(mask)
-    hu = torch.lerp(soft_density(bone, envelope_mm), bone_density(bone), bone)
-    if random() < 0.3:
+    density = bone_density(bone, LEAST_DIPLOE_HU if in_vault else LEAST_MARROW_HU)
+    hu = torch.lerp(soft_density(bone, envelope_mm), density, bone)
+    if random() < 0.22:
         air = air_cells(bone)
         hu = torch.lerp(hu, torch.tensor(AIR_HU), air)
         bone = (bone - air).clamp(min=0)

@@ -1,4 +1,4 @@
-"""Cuts blocks out of skull masks and real CTs, operates on them, and scans each with two scanners."""
+"""Cuts blocks out of skull masks and real CTs, operates on them, and scans each with several scanners."""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -13,17 +13,19 @@ from torch.nn import functional as F
 
 from .. import corpus, labels
 from ..corpus import Image
-from . import anatomy, fields, objects, scanner, surgery
+from . import anatomy, dental, fields, objects, scanner, surgery
 from .tissue import AIR_HU, VOXEL_MM, Tissue, at_half_maximum
 
 SPACING_MM = 0.8
 # A block's side, in the network's voxels and in the tissue's.
-SIDE, TISSUE_SIDE = 80, 128
+SIDE, TISSUE_SIDE = 64, 104
+# A scan costs far less than the tissue that it measures.
+SCANNERS = 4
 # Of the blocks that are cut from the vault.
 OPERATED_SHARE = 0.75
 CLIPPED_SHARE = 0.06
-# Of the other blocks.
-FILLED_SHARE = 0.3
+# Of the blocks that are cut from the teeth.
+FILLED_SHARE = 0.85
 VAULT_HEIGHT_MM = 100
 # Teeth are what is this dense, this far under the vertex.
 TOOTH_HU, TOOTH_DEPTH_MM = 2200, 150
@@ -32,10 +34,10 @@ TOOTH_HU, TOOTH_DEPTH_MM = 2200, 150
 class Region(Enum):
     """Where a block is cut, with its share of the blocks. The vault is what implants are planned on."""
 
-    VAULT = 0.58
-    THIN = 0.22
-    ANYWHERE = 0.11
-    TEETH = 0.09
+    VAULT = 0.49
+    THIN = 0.16
+    BASE = 0.24
+    TEETH = 0.11
 
 
 @dataclass
@@ -43,7 +45,7 @@ class Block:
     """Volumes on the network's grid. All but `scans` are shares of each voxel."""
 
     scans: Tensor
-    """The HU that two scanners measure."""
+    """The HU that each scanner measures."""
     bone: Tensor
     metal: Tensor
     cement: Tensor
@@ -84,6 +86,7 @@ class Site:
     """The place of a block in a head."""
 
     lps_from_block: Tensor
+    region: Region
 
     def read(self, image: Image, side: int = TISSUE_SIDE) -> Tensor:
         points = fields.lattice([side] * 3, VOXEL_MM * TISSUE_SIDE / side)
@@ -105,21 +108,23 @@ class Skull:
         self.bone = bone
         anywhere = some_points(bone)
         self.envelope = envelope(anywhere)
-        high = anywhere[anywhere[:, 2] > anywhere[:, 2].max() - VAULT_HEIGHT_MM]
+        is_high = anywhere[:, 2] > anywhere[:, 2].max() - VAULT_HEIGHT_MM
+        high = anywhere[is_high]
+        base = high if is_high.all() else anywhere[~is_high]
         envelope_mm = fields.sample(self.envelope.values, fields.transform(self.envelope.voxel_from_lps, high))
         vault = high[envelope_mm > -10]
-        self.sites = {Region.ANYWHERE: anywhere, Region.VAULT: vault, Region.THIN: thinnest(bone, high)}
+        self.sites = {Region.BASE: base, Region.VAULT: vault, Region.THIN: thinnest(bone, high)}
 
     def site(self, region: Region) -> Site:
         """A random pose near bone. The greater scales give a child's head."""
-        sites = self.sites.get(region, self.sites[Region.ANYWHERE])
+        sites = self.sites.get(region, self.sites[Region.BASE])
         lps_from_block = torch.eye(4)
         lps_from_block[:3, :3] = fields.rotation(14) * (uniform(1.15, 1.5) if random() < 0.15 else uniform(0.85, 1.2))
-        lps_from_block[:3, 3] = sites[randrange(len(sites))] + torch.randn(3) * 7
-        return Site(lps_from_block)
+        lps_from_block[:3, 3] = sites[randrange(len(sites))] + torch.randn(3) * 4
+        return Site(lps_from_block, region)
 
     def tissue(self, site: Site) -> Tissue:
-        return anatomy.tissue(site.read(self.bone), site.read_smooth(self.envelope))
+        return anatomy.tissue(site.read(self.bone), site.read_smooth(self.envelope), site.region is Region.VAULT)
 
 
 class Scan(Skull):
@@ -159,14 +164,14 @@ def make(head: Skull) -> Block:
     untouched = tissue.hu
     if region is Region.VAULT and random() < OPERATED_SHARE:
         surgery.operate(tissue)
-    if region in (Region.ANYWHERE, Region.TEETH) and random() < FILLED_SHARE:
-        objects.add_fillings(tissue)
     objects.add_objects(tissue)
     if head.already_scanned:  # What was added must be as blurred as the rest.
         changed = fields.greatest(((tissue.hu - untouched).abs() > 25).float(), 1)
         tissue.hu = torch.lerp(tissue.hu, fields.blur(tissue.hu, uniform(0.5, 1)), changed)
+    if region is Region.TEETH and random() < FILLED_SHARE:
+        dental.add_fillings(tissue)
     at = (torch.arange(SIDE) - (SIDE - 1) / 2) * SPACING_MM / VOXEL_MM + (TISSUE_SIDE - 1) / 2
-    scans = torch.stack([scanner.scan(tissue.hu, tissue.metal, at, head.already_scanned) for _ in range(2)])
+    scans = torch.stack([scanner.scan(tissue.hu, tissue.metal, at, head.already_scanned) for _ in range(SCANNERS)])
     shrink = [fields.gaussian(at, TISSUE_SIDE, 0.62)] * 3
     bone, metal, cement, known = (
         fields.along(share, *shrink).half() for share in (tissue.bone, tissue.metal, tissue.cement, tissue.known)

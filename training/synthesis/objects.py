@@ -1,4 +1,4 @@
-"""What is in a scan and is not bone: drains, staples, plates, fillings, calcifications, vessels, pads, a head rest.
+"""What is in a scan and is not bone: drains, staples, plates, calcifications, vessels, pads, a head rest.
 
 Most functions take `near`, the blurred bone: 0.5 at a table, and falling to zero over about 3 mm.
 """
@@ -48,6 +48,24 @@ def tube(block: Tissue, near: Tensor) -> None:
     block.paint(mask, choice([log_uniform(170, 2500), uniform(700, 1800)]))
 
 
+def drain_on_vault(block: Tissue, _near: Tensor) -> None:
+    """A drain or a shunt under the scalp. It follows the outer table, touching it here and leaving it there."""
+    shape = block.hu.shape
+    height_mm = block.height_over_table_mm()
+    site = pick((height_mm.abs() < 1) & (block.hu > -300))
+    if site is None:
+        return
+    sideways = across(slope(block.envelope_mm, site, 8))
+    aside_mm = ramp(shape, site, sideways * VOXEL_MM) + uniform(0, 3) * noise(shape, 70)
+    radius_mm = uniform(1, 2.2)
+    axis_height_mm = radius_mm * uniform(0.3, 1.2) + uniform(0, 1.2) * noise(shape, 50)
+    from_axis_mm = (aside_mm.square_() + (height_mm - axis_height_mm).square_()).sqrt_()
+    mask = step(radius_mm - from_axis_mm, VOXEL_MM)
+    if radius_mm > 1.3 and random() < 0.25:
+        mask -= step(0.5 * radius_mm - from_axis_mm, VOXEL_MM)
+    block.paint(mask, choice([log_uniform(400, 2500), uniform(700, 1500)]))
+
+
 def staples(block: Tissue, near: Tensor) -> None:
     """Staples in the skin, and clips near the bone."""
     free = (near < 0.2) & (block.hu > -300) & ((near > 0.0005) | (blur(block.hu, 2) < -150))
@@ -74,28 +92,17 @@ def plate(block: Tissue, near: Tensor) -> None:
     width_mm = log_uniform(2, 15)
     outline = (u / length_mm) ** 2 + (v / width_mm) ** 2 < 1
     on_this_table = height.abs() < 2.5 + (u**2 + v**2) / 150
-    mask = (outline & on_this_table & (near > uniform(0.04, 0.3))) * (1 - block.bone)
+    mask = (outline & on_this_table & (near > uniform(0.08, 0.32))) * (1 - block.bone)
     if random() < 0.3:
         pitch = uniform(0.9, 2)
         mask *= (u * pitch).sin() + (v * pitch).sin() < uniform(0, 1)
-    hu = log_uniform(2200, 9000)
+    hu = choice([uniform(2300, 3500), log_uniform(2500, 9000)])
     block.paint(mask, hu)
     if random() < 0.4:
         shanks = [curve(site + side * first * length_mm - 3 * normal, normal, 5, 0) for side in (-1, 1)]
         screws = stamp(near, torch.cat(shanks), 0.8)
         block.replace(screws, hu)
         mask = mask.maximum(screws)
-    block.label_metal(mask)
-
-
-def add_fillings(block: Tissue) -> None:
-    """Lumps of amalgam in and on the bone. The scanner draws the strongest streaks from them."""
-    site = pick(block.bone > 0.5)
-    if site is None:
-        return
-    centres = site + torch.randn(randint(1, 5), 3) * torch.tensor([2, 12, 12])
-    mask = stamp(block.bone, centres, uniform(1.5, 4))
-    block.replace(mask, uniform(10000, 25000))
     block.label_metal(mask)
 
 
@@ -145,12 +152,13 @@ def head_rest(block: Tissue, _near: Tensor) -> None:
 # Each with its chance of being in a block.
 OBJECTS = (
     (tube, 0.4),
-    (tube, 0.3),
+    (tube, 0.25),
+    (drain_on_vault, 0.35),
     (staples, 0.25),
-    (plate, 0.3),
+    (plate, 0.35),
     (calcification, 0.3),
-    (pad, 0.2),
-    (head_rest, 0.3),
+    (pad, 0.15),
+    (head_rest, 0.22),
 )
 
 

@@ -13,6 +13,10 @@ from .tissue import AIR_HU, VOXEL_MM
 # The greatest value that twelve bits hold.
 CLIPPED_HU = 3071
 STREAK_ANGLES = 720
+# A bone kernel resolves a thin wall, and makes it as bright as a mesh. Of the other scans, some are sharpened later.
+BONE_KERNEL_SHARE, SHARPENED_SHARE = 0.2, 0.22
+# Ranges that are equally likely.
+SLICE_STEPS_MM = ((0.4, 0.8), (0.5, 1.3), (0.8, 1.3), (0.8, 1.3), (1.2, 2.2), (1.5, 3.2), (3, 7))
 
 
 def rays_from(size: int, centre: Tensor) -> Tensor:
@@ -25,11 +29,10 @@ def rays_from(size: int, centre: Tensor) -> Tensor:
 
 
 def streaked(hu: Tensor, metal: Tensor) -> Tensor:
-    """Streaks in the slices through thick metal, or through fillings that lie outside the block."""
+    """Faint streaks in the slices through metal, and at times strong ones from metal outside the block."""
     size = len(hu)
-    filling = pick((hu > 9500) & (metal > 0.5))
-    site = filling if filling is not None else pick(metal > 0.5)
-    strength_hu = uniform(200, 1300) if filling is not None else uniform(0, 110)
+    site = pick(metal > 0.5)
+    strength_hu = uniform(0, 110)
     if site is None:
         if random() < 0.93:
             return hu
@@ -53,9 +56,7 @@ class Sampling:
     @staticmethod
     def random(size: int) -> "Sampling":
         pixel = uniform(0.4, 1) / VOXEL_MM
-        step_mm = choice(
-            [uniform(0.4, 0.8), uniform(0.5, 1.3), uniform(0.8, 1.3), uniform(1.2, 2.2), log_uniform(1.5, 5)]
-        )
+        step_mm = uniform(*choice(SLICE_STEPS_MM))
         slice_step = step_mm / VOXEL_MM
         pixels = torch.arange(-uniform(0, pixel), size + pixel, pixel)
         slices = torch.arange(-uniform(0, slice_step), size + slice_step, slice_step)
@@ -64,7 +65,7 @@ class Sampling:
     def measure(self, hu: Tensor, blur_mm: float) -> Tensor:
         sigma = blur_mm / VOXEL_MM
         kernel = gaussian(self.pixels, len(hu), sigma)
-        profile = gaussian(self.slices, len(hu), max(self.slice_step * uniform(0.3, 0.55), sigma * uniform(0.7, 1)))
+        profile = gaussian(self.slices, len(hu), max(self.slice_step * uniform(0.2, 0.52), sigma * uniform(0.7, 1)))
         return along(hu, profile, kernel, kernel)
 
     def smoothed(self, image: Tensor, across_mm: float, between_slices_mm: float) -> Tensor:
@@ -110,11 +111,13 @@ def miscalibrated(image: Tensor) -> Tensor:
 def scan(hu: Tensor, metal: Tensor, at: Tensor, already_scanned: bool) -> Tensor:
     """HU at the voxel indices `at` along each axis, through a random kernel, pixel size, slice thickness and dose."""
     sampling = Sampling.random(len(hu))
-    blur_mm = (
-        choice([0.2, 0.2, uniform(0.2, 0.8)]) if already_scanned else choice([uniform(0.25, 0.6), uniform(0.3, 0.95)])
-    )
+    bone_kernel = random() < BONE_KERNEL_SHARE
+    if already_scanned:
+        blur_mm = 0.2 if bone_kernel else choice([0.2, 0.2, uniform(0.2, 0.8)])
+    else:
+        blur_mm = uniform(0.2, 0.4) if bone_kernel else choice([uniform(0.3, 0.65), uniform(0.35, 0.95)])
     image = sampling.measure(streaked(hu, metal), blur_mm)
-    if random() < 0.4:
+    if bone_kernel or random() < SHARPENED_SHARE:
         image = sharpened(image, sampling)
     image = miscalibrated(image) + grain(image, sampling)
     image = image.clamp(choice([-1024, AIR_HU]), choice([CLIPPED_HU, CLIPPED_HU, 30000]))

@@ -14,8 +14,8 @@ from .tissue import AIR_HU, VOXEL_MM, Tissue, at_half_maximum
 
 # No flap reaches deeper under the outer table than the thickest vault.
 DEEPEST_MM = 15.0
-# The blur that smooths the outer table, in voxels. Heights are exact to about twice as far from it.
-TABLE_BLUR = 3.5
+# A thinner plate would look like the squama, which has no marrow either.
+THINNEST_CEMENT_MM = 3.8
 
 
 @dataclass
@@ -43,15 +43,6 @@ class Flap:
         return 1 - (-((self.outside_mm.clamp(max=0) / width_mm) ** 2)).clamp_(min=-20).exp_()
 
 
-def height_over_table(block: Tissue) -> Tensor:
-    """Near the table, the height is read from the blurred solid head. Further off, the envelope is close enough."""
-    solid = block.bone.maximum(step(-block.envelope_mm - 2.5, 1))
-    level = blur(solid, TABLE_BLUR).clamp_(0.002, 0.998)
-    # The logistic curve at 1.7 times the slope is within 1% of the Gaussian's integral.
-    close_mm = -level.logit() * (TABLE_BLUR * VOXEL_MM / 1.7)
-    return torch.lerp(close_mm, block.envelope_mm, step(close_mm.abs() - 4.5, 3))
-
-
 def plan_flap(block: Tissue) -> Flap | None:
     """A round flap with its rim in the block, or so large that the block sees only its middle."""
     shape = block.hu.shape
@@ -63,7 +54,7 @@ def plan_flap(block: Tissue) -> Flap | None:
     radius_mm = choice([uniform(6, 25), uniform(20, 45), uniform(35, 70)])
     centre = site + along_vault * radius_mm * uniform(0, 0.8) / VOXEL_MM
     outside_mm = distance_from(shape, centre) * VOXEL_MM - radius_mm + uniform(0.2, 1.5) * noise(shape, 40)
-    height_mm = height_over_table(block)
+    height_mm = block.height_over_table_mm()
     soft_hu = uniform(10, 60) + uniform(0, 15) * noise(shape, 6)
     return Flap(outside_mm, height_mm, normal, soft_hu)
 
@@ -158,7 +149,9 @@ def thin_wall(block: Tissue, flap: Flap) -> None:
     bottom_mm = top_mm - thinnest_mm - 8 * (1 - dome)
     cut_out(block, flap, flap.inside() * step(bottom_mm - flap.height_mm, VOXEL_MM).maximum(step(dome - 0.8, 0.2)))
     sheet = flap.layer(bottom_mm, top_mm) * step(dome - 0.6, 0.2)
-    block.hu = torch.lerp(block.hu, uniform(700, 2600) * (1 + uniform(0, 0.15) * noise(shape, 14)), sheet)
+    # Grooves and sutures mottle the sheet, though never as evenly as a mesh's holes.
+    mottling = (1 + uniform(0, 0.25) * noise(shape, log_uniform(4, 16))).clamp_(min=0.5)
+    block.hu = torch.lerp(block.hu, uniform(700, 2400) * mottling, sheet)
     block.bone = block.bone.maximum(at_half_maximum(sheet))
 
 
@@ -197,30 +190,32 @@ def cement_plate(block: Tissue, flap: Flap) -> None:
     shape = block.hu.shape
     former_bone = step(blur(block.bone, 2) - 0.45, 0.2) * step(flap.height_mm + DEEPEST_MM, 1)
     cut_out(block, flap, flap.inside())
-    if random() < 0.5:
-        body = former_bone
+    if random() < 0.4:
+        body = former_bone.maximum(flap.layer(-THINNEST_CEMENT_MM, 0))
     else:
         top_mm = uniform(-1, 1) + choice([0, uniform(0, 0.7)]) * noise(shape, 30)
-        body = flap.layer(top_mm - uniform(3, 8) + choice([0, uniform(0, 1)]) * noise(shape, 25), top_mm)
+        body = flap.layer(
+            top_mm - uniform(THINNEST_CEMENT_MM, 8) + choice([0, uniform(0, 0.6)]) * noise(shape, 25), top_mm
+        )
     plate = body * flap.inside(-choice([0, uniform(0.3, 1.2), uniform(0.5, 2.5)])) * (1 - block.bone)
-    mean_hu = uniform(900, 1600) if random() < 0.12 else uniform(220, 900)
-    hu = mean_hu * (1 + choice([0, uniform(0, 0.12)]) * noise(shape, uniform(3, 12)))
+    mean_hu = choice([uniform(220, 700), uniform(500, 1000), uniform(700, 1400)])
+    hu = mean_hu * (1 + choice([0, uniform(0, 0.1)]) * noise(shape, uniform(3, 12)))
     # Without bubbles, the densest plates could not be told from solid bone.
     dense = mean_hu > 900
-    if dense or random() < 0.4:
-        bubbles = step(noise(shape, uniform(2.5, 6)) - uniform(1.4, 1.9 if dense else 2.5), 0.4)
+    if dense or random() < 0.5:
+        bubbles = step(noise(shape, uniform(2, 5)) - uniform(1.1, 1.8 if dense else 2.3), 0.4)
         hu = torch.lerp(hu, torch.tensor(uniform(AIR_HU, 0)), bubbles)
     block.paint(plate, hu)
     block.cement = block.cement.maximum(plate)
 
 
 OPERATIONS: dict[Callable[[Tissue, Flap], None], float] = {
-    thin_wall: 4.0,
-    craniectomy: 2.2,
-    craniotomy: 1.3,
+    thin_wall: 3.4,
+    craniectomy: 1.8,
+    craniotomy: 1.0,
     resorbed_flap: 0.5,
-    titanium_mesh: 1.4,
-    cement_plate: 1.6,
+    titanium_mesh: 1.6,
+    cement_plate: 2.1,
 }
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from random import choice, randint, random
+from random import choice, randint, random, sample
 
 import torch
 from torch import Tensor, nn
@@ -12,14 +12,17 @@ from torch.nn import functional as F
 from .. import corpus
 from ..corpus import Split
 from ..fit import Pool, forward
-from ..synthesis import blocks
+from ..synthesis import blocks, fields
 
-PATCH = 64
-REAL_SHARE = 0.45
-# In this share of the steps, both patches are one head under two scanners.
-PAIRED_SHARE = 0.25
-# Without more weight on the few voxels of cement, the network learns to find none.
-CEMENT_WEIGHT = 2.0
+REAL_SHARE = 0.36
+# In this share of the steps, each patch is shown under two scanners.
+PAIRED_SHARE = 0.15
+# The share of the patches that are cut around something dense that is not bone. The others are cut around bone.
+OBJECT_SHARE = 0.4
+# Fainter than this, a mesh with no bone under it looks like the squama.
+FAINT_METAL_HU = 1900
+# In the loss for bone, against 1 for thick bone and 5 for thin.
+IMPLANT_WEIGHT = 0.5
 # In the order of the axis that each view slices.
 VIEWS = ("axial", "coronal", "sagittal")
 # The networks' output channels. CutCNN has only the first three.
@@ -63,9 +66,40 @@ class Batch:
         return Batch(image, bone, metal, cement, known, edge, self.paired)
 
 
-def patches(block: blocks.Block, scanners: list[int]) -> Tensor:
+@dataclass(frozen=True)
+class Patching:
+    """How a network's steps are cut from the blocks."""
+
+    sides: tuple[int, ...]
+    """In voxels. Each step takes one of them."""
+    voxels: int
+    """A step has the even number of patches that comes nearest to this."""
+    uses: int
+    """Patches cut from each block."""
+
+    def count(self, side: int) -> int:
+        return 2 * round(self.voxels / side**3 / 2)
+
+
+# Small patches hold more surface for their cost. A few large ones accustom the deepest level to a lack of padding.
+FOR_LEAN = Patching(sides=(48,) * 7 + (64,), voxels=480_000, uses=16)
+FOR_CUTCNN_3D = Patching(sides=(32,), voxels=130_000, uses=30)
+FOR_CUTCNN_MULTIVIEW = Patching(sides=(40,), voxels=380_000, uses=40)
+
+
+def box_of_interest(block: blocks.Block, side: int) -> list[slice]:
+    """A cube in the block that holds some bone, or some object."""
+    bone = block.bone > 0.5
+    wanted = (block.scans[0] > 500) & (block.bone < 0.05) if random() < OBJECT_SHARE else bone
+    site = fields.pick(wanted)
+    middle = [blocks.SIDE // 2] * 3 if site is None else site.tolist()
+    starts = (min(max(at - randint(side // 4, 3 * side // 4), 0), blocks.SIDE - side) for at in middle)
+    return [slice(start, start + side) for start in starts]
+
+
+def patches(block: blocks.Block, scanners: list[int], side: int) -> Tensor:
     """One patch of a block in a random orientation, under each of some scanners: the first five fields of `Batch`."""
-    box = [slice(start, start + PATCH) for start in (randint(0, blocks.SIDE - PATCH) for _ in range(3))]
+    box = box_of_interest(block, side)
     truth = [share[*box] for share in (block.bone, block.metal, block.cement, block.known)]
     stack = torch.stack([torch.stack([block.scans[scanner][*box], *truth]) for scanner in scanners])
     stack = stack.flip([axis for axis in (2, 3, 4) if random() < 0.5])
@@ -77,22 +111,24 @@ def patches(block: blocks.Block, scanners: list[int]) -> Tensor:
 
 
 class Samples:
-    def __init__(self, work: Path, split: Split) -> None:
+    def __init__(self, patching: Patching, work: Path, split: Split) -> None:
+        self.patching = patching
         masks = (corpus.mask(path).cropped() for path in split.of(corpus.files(work, "whole")))
         self.skulls = [blocks.Skull(mask) for mask in masks]
         # Six real heads are too few to keep one back, so validation sees other blocks of the same heads.
         self.scans = [blocks.Scan(path) for path in corpus.files(work, "scans")]
-        self.pool = Pool(self.block, size=170, uses=10 if split is Split.TRAINING else 1)
+        self.pool = Pool(self.block, size=500, uses=patching.uses if split is Split.TRAINING else 1)
 
     def block(self) -> blocks.Block:
         return blocks.make(choice(self.scans) if random() < REAL_SHARE else choice(self.skulls))
 
     def batch(self) -> Batch:
         paired = random() < PAIRED_SHARE
-        if paired:
-            stack = patches(self.pool.draw(), [0, 1])
-        else:
-            stack = torch.cat([patches(self.pool.draw(), [randint(0, 1)]) for _ in range(2)])
+        side = choice(self.patching.sides)
+        count = self.patching.count(side)
+        views = 2 if paired else 1
+        drawn = [patches(self.pool.draw(), sample(range(blocks.SCANNERS), views), side) for _ in range(count // views)]
+        stack = torch.stack(drawn, 1).flatten(0, 1)
         hu, bone, metal, cement, known = stack.transpose(0, 1).contiguous()
         return Batch(normalise(hu), bone, metal, cement, known, edge_of((bone > 0.5).float()), paired)
 
@@ -109,19 +145,33 @@ def neighbourhood_mean(share: Tensor) -> Tensor:
     return share
 
 
+def denser_than(hu: float, truth: Batch) -> Tensor:
+    return truth.image > normalise(torch.tensor(hu))
+
+
 def bone_weights(truth: Batch) -> Tensor:
     """The costly mistakes lie in rare voxels: dense ones that are not bone, thin sheets, and narrow gaps.
 
-    Cement and faint metal have no extra weight, because bone that is taken for them would be the worse mistake.
+    Only the core of a sheet or a gap weighs more, so that its surface is drawn neither way. An implant that stands in
+    for the wall weighs less than bone, so that a doubtful wall stays bone: a false hole is the worse mistake.
     """
     around = neighbourhood_mean(truth.bone)
-    like_bone = truth.cement + truth.metal * (truth.image < 2)
-    dense_but_not_bone = (truth.image > 1.2) & (truth.bone + like_bone < 0.05)
-    thin = (truth.bone > 0.5) & (around < 0.42)
-    gap = (truth.bone < 0.4) & (around > 0.5)
+    dense_but_not_bone = (truth.bone < 0.15) * (denser_than(200, truth) + 3.0 * denser_than(600, truth))
+    thin = (truth.bone > 0.75) & (around < 0.42)
+    gap = (truth.bone < 0.25) & (around > 0.5)
+    weights = 1 + dense_but_not_bone + 4 * thin + gap
+
+    mesh = (truth.metal > 0.02) & (around < 0.05)
+    weights = weights.masked_fill(mesh | (truth.cement > 0.05), IMPLANT_WEIGHT)
     # A mesh that a scanner has blurred to the density of bone is no lesson: it would teach holes in the squama.
-    faint_metal = (neighbourhood_mean((truth.image > 3.2).float()) == 0) & (truth.metal > 0.05)
-    return truth.known * ~faint_metal * (1 + 2 * dense_but_not_bone + 5 * thin + 1.5 * gap)
+    faint = neighbourhood_mean(denser_than(FAINT_METAL_HU, truth).float()) == 0
+    return truth.known * weights.masked_fill(mesh & faint, 0)
+
+
+def surprise(logits: Tensor, shares: Tensor, weights: Tensor) -> Tensor:
+    """Binary cross-entropy. On a CPU, PyTorch's own takes a sixth of a training step."""
+    finite = logits.clamp(min=-60)
+    return (weights * ((1 - shares) * finite - finite.sigmoid().log())).mean()
 
 
 def disagreement(odds: Tensor) -> Tensor:
@@ -134,12 +184,11 @@ def cross_entropy(logits: Tensor, truth: Batch) -> Tensor:
     """Against the share of bone, so that the probability places the surface within the voxel."""
     channels = logits.contiguous().unbind(1)
     odds = channels[BONE] - channels[BACKGROUND]
-    loss = 10 * F.binary_cross_entropy_with_logits(odds, truth.bone, bone_weights(truth))
-    loss = loss + 1.5 * F.binary_cross_entropy_with_logits(channels[EDGE], truth.edge, truth.known)
+    loss = 10 * surprise(odds, truth.bone, bone_weights(truth))
+    loss = loss + 1.5 * surprise(channels[EDGE], truth.edge, truth.known)
     if len(channels) > CEMENT:
-        cement_weights = truth.known * (1 + (CEMENT_WEIGHT - 1) * truth.cement)
-        loss = loss + 8 * F.binary_cross_entropy_with_logits(channels[METAL], truth.metal, truth.known)
-        loss = loss + 6 * F.binary_cross_entropy_with_logits(channels[CEMENT], truth.cement, cement_weights)
+        loss = loss + 6 * surprise(channels[METAL], truth.metal, truth.known)
+        loss = loss + 4 * surprise(channels[CEMENT], truth.cement, truth.known)
     return loss + 10 * disagreement(odds) if truth.paired else loss
 
 
@@ -157,6 +206,6 @@ def volume_loss(criterion: Criterion, networks: nn.ModuleDict, batch: Batch) -> 
 
 
 def multiview_loss(criterion: Criterion, networks: nn.ModuleDict, batch: Batch) -> Tensor:
-    views = {view: batch.slices(axis, every=6) for axis, view in enumerate(VIEWS)}
+    views = {view: batch.slices(axis, every=7) for axis, view in enumerate(VIEWS)}
     losses = [criterion(forward(networks[view], slices.image[:, None]), slices) for view, slices in views.items()]
     return torch.stack(losses).mean()
