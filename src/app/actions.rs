@@ -9,10 +9,11 @@ use super::assets::Assets;
 use super::job::{Job, Outcome};
 use super::session::{Revision, Session};
 use super::tools::Tool;
-use super::views::Layers;
+use super::views::{Layers, Mould};
 use super::{App, Message, Outlining, Prompt, Question, SeriesChoice};
 use crate::case::{self, Case, EXTENSION};
 use crate::export::{self, ExportError};
+use crate::implant;
 use crate::io::{self, Catalogue, Finding, Head, Orientation, ReadOptions, ScanError};
 use crate::nn::{Device, Role};
 use crate::progress::Progress;
@@ -51,7 +52,11 @@ pub enum Action {
     Redo,
     Pick(Tool),
     Outline(Outlining),
+    PlaceTabs,
+    DeleteFixture,
     Show(Layers),
+    /// Makes the selected part's mould, and shows it alone.
+    ShowMould,
     /// Moves the slices to a place.
     GoTo(Point),
     UseModel(PathBuf),
@@ -245,6 +250,21 @@ impl App {
         });
     }
 
+    fn show_mould(&mut self) {
+        let Some(session) = &self.session else { return };
+        let Some(implant) = session.implant().cloned() else { return };
+        let code = session.case.code.clone();
+        let renderer = self.graphics.renderer.clone();
+        self.start("Making the mould", move |_| {
+            let halves = implant::mould(&implant, &code).map(|half| renderer.shape(half, &[]));
+            outcome(move |app| {
+                if let Some(session) = &mut app.session {
+                    session.viewing.mould = Some(Mould { of: implant, halves });
+                }
+            })
+        });
+    }
+
     fn use_model(&mut self, model: &Path) {
         match self.environment.tools.set_model(model) {
             Err(error) => self.say(error.to_string(), true),
@@ -311,6 +331,11 @@ impl App {
                     self.act(Action::Design);
                 }
             }
+            (Action::PlaceTabs, Some(session)) => {
+                self.message = session.place_tabs().err().map(|text| Message { text: text.into(), is_error: true });
+            }
+            (Action::DeleteFixture, Some(session)) => session.replace_fixture(None),
+            (Action::ShowMould, _) => self.show_mould(),
             (Action::GoTo(place), Some(session)) => session.viewing.crosshair = place,
             (Action::Show(layers), Some(session)) => session.viewing.layers = layers,
             (Action::Design, Some(session)) => {

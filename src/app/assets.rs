@@ -175,19 +175,38 @@ impl PartAssets {
 }
 
 #[derive(Clone)]
+pub struct RestoredAssets {
+    of: Arc<Restoration>,
+    pub missing: Vec<Shape>,
+    /// The bone round each region, with its thickness.
+    pub bone_maps: Vec<Shape>,
+}
+
+impl RestoredAssets {
+    fn new(restoration: &Arc<Restoration>, region_count: usize, renderer: &Renderer) -> Self {
+        let bone_maps = (0..region_count).filter_map(|index| restoration.bone_map(index));
+        Self {
+            of: restoration.clone(),
+            missing: restoration.missing.iter().map(|defect| shape_of(&defect.missing, renderer)).collect(),
+            bone_maps: bone_maps.map(|map| renderer.shape(map.mesh, &[&map.thickness_mm])).collect(),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct Assets {
     pub ct: Texture,
     /// What the skull's assets take metal and cement from.
     maps: Option<Arc<Maps>>,
     pub skull: Option<SkullAssets>,
-    pub missing: Option<(Arc<Restoration>, Vec<Shape>)>,
+    pub restored: Option<RestoredAssets>,
     pub parts: Vec<PartAssets>,
 }
 
 impl Assets {
     pub fn new(case: &Case, renderer: &Renderer) -> Self {
         let ct = renderer.ct(&case.head.hu);
-        Self { ct, maps: None, skull: None, missing: None, parts: Vec::new() }.updated(case, renderer)
+        Self { ct, maps: None, skull: None, restored: None, parts: Vec::new() }.updated(case, renderer)
     }
 
     pub fn updated(self, case: &Case, renderer: &Renderer) -> Self {
@@ -198,19 +217,18 @@ impl Assets {
             Some(old) if old.source.is(&source) => old,
             earlier => SkullAssets::new(source, case.maps(), earlier, renderer),
         });
-        let missing = results.restoration.as_ref().map(|restoration| {
-            let shapes = || restoration.missing.iter().map(|defect| shape_of(&defect.missing, renderer)).collect();
-            let kept = self.missing.filter(|(old, _)| Arc::ptr_eq(old, restoration));
-            kept.unwrap_or_else(|| (restoration.clone(), shapes()))
+        let restored = results.restoration.as_ref().map(|restoration| {
+            let kept = self.restored.filter(|old| Arc::ptr_eq(&old.of, restoration));
+            kept.unwrap_or_else(|| RestoredAssets::new(restoration, case.regions().len(), renderer))
         });
         let parts = results.parts.as_ref().map(|parts| PartAssets::of_all(parts, &self.parts, renderer));
-        Self { ct: self.ct, maps, skull, missing, parts: parts.unwrap_or_default() }
+        Self { ct: self.ct, maps, skull, restored, parts: parts.unwrap_or_default() }
     }
 
     /// Whether these show the case's current results. An undo can make earlier ones current with no stage run.
     pub fn show(&self, case: &Case) -> bool {
         let skull = self.skull.as_ref().map(|skull| Arc::as_ptr(&skull.source.skull));
-        let restoration = self.missing.as_ref().map(|(restoration, _)| Arc::as_ptr(restoration));
+        let restoration = self.restored.as_ref().map(|restored| Arc::as_ptr(&restored.of));
         case.skull().is_none_or(|own| skull == Some(Arc::as_ptr(own)))
             && case.restoration().is_none_or(|own| restoration == Some(Arc::as_ptr(own)))
     }

@@ -4,10 +4,12 @@ mod actions;
 mod assets;
 mod autosave;
 mod dialogs;
+mod fixtures;
 mod job;
 mod launch;
 mod outlining;
 mod panels;
+mod preview;
 mod session;
 mod store;
 mod theme;
@@ -142,6 +144,7 @@ impl eframe::App for App {
         if let Some(session) = self.session.as_mut().filter(|_| !ui.input(|input| input.pointer.any_down())) {
             session.commit_draft();
         }
+        self.session.iter_mut().for_each(|session| session.update_preview(&self.graphics.renderer));
         if !actions.is_empty() {
             ui.ctx().request_repaint();
         }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::assets::Assets;
+use super::preview::Preview;
 use super::tools::Pen;
 use super::views::{Layers, Viewing};
 use crate::case::{Case, Plan, Results};
@@ -39,6 +40,7 @@ pub struct Session {
     pub(super) attempted: Option<Plan>,
     pub(super) viewing: Viewing,
     pub(super) pen: Pen,
+    pub(super) preview: Option<Preview>,
     pub(super) export: export::Options,
     /// The index of the region that the settings, the notes and the sections are about.
     pub(super) selected: usize,
@@ -56,6 +58,7 @@ impl Session {
             attempted: None,
             viewing,
             pen: Pen::default(),
+            preview: None,
             export: Default::default(),
             selected: 0,
         };

@@ -70,7 +70,6 @@ impl Icon {
     pub const TICK: Self = Self("153772");
     pub const CROSS: Self = Self("1177 7117");
     pub const PLUS: Self = Self("4147 1474");
-    pub const MINUS: Self = Self("1474");
     pub const TAB: Self = Self("1018 12728385761612 5464");
     pub const CONTOUR: Self = Self("0726456687 4340 314051");
     pub const TRIM: Self = Self("108858 7038 0838");

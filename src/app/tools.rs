@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Session;
+use super::fixtures::Fixture;
 use super::theme::Icon;
 use crate::case::{Case, Region};
 use crate::implant::Edit;
-
 use crate::segment::{Label, Scribble, Seed};
 use crate::volume::Point;
 
@@ -24,10 +24,12 @@ pub enum Tool {
     Draw,
     MovePoints,
     CutBack,
+    Select,
     AddHole,
-    RemoveHole,
     Tab,
     Contour,
+    BuildUp,
+    Smooth,
     Trim,
 }
 
@@ -35,7 +37,8 @@ impl Tool {
     pub const VIEWING: [Self; 3] = [Self::Navigate, Self::Contrast, Self::Ruler];
     pub const CORRECTING: [Self; 5] = [Self::Bone, Self::NotBone, Self::Eraser, Self::KeepPiece, Self::RemovePiece];
     pub const OUTLINING: [Self; 3] = [Self::Draw, Self::MovePoints, Self::CutBack];
-    pub const SHAPING: [Self; 5] = [Self::AddHole, Self::RemoveHole, Self::Tab, Self::Contour, Self::Trim];
+    pub const FIXING: [Self; 3] = [Self::Select, Self::AddHole, Self::Tab];
+    pub const SHAPING: [Self; 4] = [Self::Contour, Self::BuildUp, Self::Smooth, Self::Trim];
 
     /// Its icon, its label, and how it is used.
     pub fn description(self) -> (Icon, &'static str, &'static str) {
@@ -75,12 +78,20 @@ impl Tool {
             Self::CutBack => {
                 (Icon::TRIM, "Cut back", "Drag a line right across the outline. The smaller side is dropped.")
             }
-            Self::AddHole => (Icon::PLUS, "Add hole", "Click the implant to make a hole there."),
-            Self::RemoveHole => (Icon::MINUS, "Remove hole", "Click beside a hole to close it."),
+            Self::Select => {
+                (Icon::POINTS, "Select", "Click a hole, a screw or a tab to resize or delete it. Drag it to move it.")
+            }
+            Self::AddHole => {
+                (Icon::PLUS, "Hole", "Click the implant to make a hole there. Over bone, it is for a screw.")
+            }
             Self::Tab => (Icon::TAB, "Tab", "Click the rim to add a fixation tab that lies on the bone."),
             Self::Contour => {
                 (Icon::CONTOUR, "Contour", "Drag a point of the implant up to raise the surface, or down to lower it.")
             }
+            Self::BuildUp => {
+                (Icon::PLUS, "Build up", "Drag a point of the implant up to thicken it there, in place of lost muscle.")
+            }
+            Self::Smooth => (Icon::BRUSH, "Smooth", "Brush over the implant to even out its bumps and dents."),
             Self::Trim => (Icon::TRIM, "Trim", "Click near the edge to draw the outline back."),
         }
     }
@@ -90,7 +101,9 @@ impl Tool {
             _ if Self::CORRECTING.contains(&self) => case.results.maps.is_some(),
             Self::Draw => case.results.skull.is_some(),
             Self::MovePoints | Self::CutBack => !case.regions().is_empty(),
-            _ if Self::SHAPING.contains(&self) => case.regions().iter().any(|region| region.make),
+            _ if Self::SHAPING.contains(&self) || Self::FIXING.contains(&self) => {
+                case.regions().iter().any(|region| region.make)
+            }
             _ => true,
         }
     }
@@ -105,8 +118,13 @@ impl Tool {
         }
     }
 
+    /// Whether it pulls a point of the part out or in.
+    pub fn raises(self) -> bool {
+        matches!(self, Self::Contour | Self::BuildUp)
+    }
+
     pub fn is_dragged(self) -> bool {
-        self.paints().is_some() || matches!(self, Self::Ruler | Self::Contour)
+        self.paints().is_some() || self.raises() || matches!(self, Self::Ruler | Self::Smooth)
     }
 }
 
@@ -128,6 +146,7 @@ pub struct Pen {
     /// How far a contour drag has raised its point.
     pub rise_mm: f32,
     pub ruler: Option<[Point; 2]>,
+    pub fixture: Option<Fixture>,
 }
 
 impl Default for Pen {
@@ -144,6 +163,7 @@ impl Default for Pen {
             path: Vec::new(),
             rise_mm: 0.0,
             ruler: None,
+            fixture: None,
         }
     }
 }
@@ -155,6 +175,8 @@ impl Pen {
         self.clicks.clear();
         self.held = None;
         self.ruler = None;
+        self.fixture = None;
+        self.rise_mm = 0.0;
     }
 
     /// Whether a drag is the tool's, and not the view's.
@@ -164,9 +186,12 @@ impl Pen {
 
     /// The width of what the tool touches.
     pub fn diameter_mm(&mut self) -> Option<(&mut f32, std::ops::RangeInclusive<f32>)> {
+        let doubled = |radii: std::ops::RangeInclusive<f32>| 2.0 * radii.start()..=2.0 * radii.end();
         match self.tool {
-            Tool::Contour => Some((&mut self.contour_mm, 10.0..=160.0)),
-            Tool::Trim => Some((&mut self.trim_mm, 2.0..=80.0)),
+            Tool::Contour | Tool::BuildUp | Tool::Smooth => {
+                Some((&mut self.contour_mm, doubled(Edit::CONTOUR_RADIUS_MM)))
+            }
+            Tool::Trim => Some((&mut self.trim_mm, doubled(Edit::TRIM_RADIUS_MM))),
             tool => tool.paints().map(|_| (&mut self.brush_mm, 1.5..=30.0)),
         }
     }
@@ -204,12 +229,13 @@ impl Session {
         })
     }
 
-    /// Gives an edit to the region that it is nearest, and selects that.
-    fn add_edit(&mut self, edit: Edit) -> Result<(), &'static str> {
+    /// Gives some edits, as one step to undo, to the region that the first is nearest. It selects that.
+    fn add_edits(&mut self, edits: Vec<Edit>) -> Result<(), &'static str> {
+        let Some(first) = edits.first() else { return Ok(()) };
         let regions = self.regions();
-        let nearest = self.case.surveyed().and_then(|survey| Region::nearest(&regions, edit.at(), survey.pose()));
+        let nearest = self.case.surveyed().and_then(|survey| Region::nearest(&regions, first.at(), survey.pose()));
         let index = nearest.ok_or("Click on the implant, or beside it.")?;
-        self.change(|case| case.edit(|plan| plan.choice(&regions[index]).edits.push(edit)));
+        self.change(|case| case.edit(|plan| plan.choice(&regions[index]).edits.extend(edits)));
         self.selected = index;
         Ok(())
     }
@@ -221,18 +247,24 @@ impl Session {
         let path = std::mem::take(&mut self.pen.path);
         let mm = std::mem::take(&mut self.pen.rise_mm);
         let Some(&at) = path.first() else { return Ok(()) };
-        if let Some(scribble) = self.scribble(path)? {
+        if let Some(scribble) = self.scribble(path.clone())? {
             self.change(|case| case.edit(|plan| plan.corrections.scribbles.push(Arc::new(scribble))));
         }
-        match self.pen.tool {
-            Tool::AddHole => self.add_edit(Edit::AddHole(at)),
-            Tool::RemoveHole => self.add_edit(Edit::RemoveHole(at)),
-            Tool::Tab => self.add_edit(Edit::Tab(at)),
-            Tool::Trim => self.add_edit(Edit::Trim { at, radius_mm: self.pen.trim_mm / 2.0 }),
-            Tool::Contour if mm.abs() > LEAST_RISE_MM => {
-                self.add_edit(Edit::Raise { at, mm, radius_mm: self.pen.contour_mm / 2.0 })
-            }
-            _ => Ok(()),
-        }
+        let radius_mm = self.pen.contour_mm / 2.0;
+        self.add_edits(match self.pen.tool {
+            Tool::AddHole => vec![Edit::hole(at)],
+            Tool::Tab => vec![Edit::tab(at)],
+            Tool::Trim => vec![Edit::Trim { at, radius_mm: self.pen.trim_mm / 2.0 }],
+            Tool::Contour if mm.abs() > LEAST_RISE_MM => vec![Edit::Raise { at, mm, radius_mm }],
+            Tool::BuildUp if mm.abs() > LEAST_RISE_MM => vec![Edit::BuildUp { at, mm, radius_mm }],
+            Tool::Smooth => dabs(path, radius_mm).into_iter().map(|at| Edit::Smooth { at, radius_mm }).collect(),
+            _ => Vec::new(),
+        })
     }
+}
+
+/// The points of a stroke at which a brush touches, half its radius apart.
+fn dabs(mut path: Vec<Point>, radius_mm: f32) -> Vec<Point> {
+    path.dedup_by(|later, kept| (*later - *kept).norm() < radius_mm / 2.0);
+    path
 }

@@ -42,6 +42,12 @@ impl Choice {
     pub fn drawn(outline: Outline) -> Self {
         Self { make: Some(true), outline: Some(outline.clone()), ..Self::at(outline.points()[0]) }
     }
+
+    /// In place of any that it has.
+    pub fn set_tabs(&mut self, tabs: Vec<Edit>) {
+        self.edits.retain(|edit| !matches!(edit, Edit::Tab { .. }));
+        self.edits.extend(tabs);
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

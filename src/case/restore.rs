@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::{CaseError, Inferred, Region, Survey, Tools};
 use crate::complete::{Defect, Prediction};
-use crate::implant::Site;
+use crate::implant::{BoneMap, Site};
 use crate::mesh::{self, Mesh};
 use crate::progress::Progress;
 use crate::region::{Anatomy, Cut, Footprint, Outline, RegionError, Removal, Restored, Theatre, Wall};
@@ -174,6 +174,10 @@ impl Restoration {
 
     pub fn removals(&self) -> impl Iterator<Item = &Removal> {
         (0..self.cleared.len()).filter_map(|index| self.removal(index))
+    }
+
+    pub fn bone_map(&self, index: usize) -> Option<BoneMap> {
+        Some(BoneMap::of(self.site(index)?, &self.host().field, self.surface()))
     }
 
     /// A region's site, if it is made and sound.

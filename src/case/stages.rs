@@ -7,11 +7,12 @@ use super::{
     Case, CaseError, Inferred, Made, Part, PartError, Parts, Region, Restoration, Results, SkullResult, Survey, Tools,
 };
 use crate::complete::Defect;
-use crate::implant::{self, DesignError, Guide, Host};
+use crate::implant::{self, DesignError, Edit, Guide, Host, Site, TabPlaces};
 use crate::nn::Role;
 use crate::progress::Progress;
 use crate::region::{self, Anatomy, Cut};
 use crate::segment::{Cutter, Maps, Seeds, Segmentation};
+use crate::volume::Point;
 
 impl Case {
     /// Drops a network's answer and all that follows from it, so that the next update runs that network again.
@@ -152,6 +153,27 @@ impl Case {
         Ok(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes })
     }
 
+    fn metal_beside(&self, restoration: &Restoration, site: &Site) -> Vec<Point> {
+        let removals: Vec<_> = restoration.removals().collect();
+        let stays = |maps| region::metal_that_stays(maps, restoration.host(), &removals, &site.footprint, &site.wall);
+        self.maps().map(stays).unwrap_or_default()
+    }
+
+    fn host<'a>(&'a self, restoration: &'a Restoration, metal: &'a [Point]) -> Host<'a> {
+        let hu = self.maps().map(|maps| &maps.hu);
+        Host { skull: restoration.host(), surface: restoration.surface(), hu, metal, case_code: &self.code }
+    }
+
+    /// A set of tabs for a region's current part, each with its screw in sound bone. Empty where there is no such place.
+    pub fn sound_tabs(&self, index: usize) -> Vec<Edit> {
+        let Some(parts) = self.parts() else { return Vec::new() };
+        let restoration = &parts.restoration;
+        let Some((implant, site)) = parts.implant(index).zip(restoration.site(index)) else { return Vec::new() };
+        let metal = self.metal_beside(restoration, site);
+        let settings = &self.regions()[index].settings;
+        TabPlaces { host: self.host(restoration, &metal), site, settings, implant }.sound_tabs()
+    }
+
     fn make(
         &self,
         restoration: &Restoration,
@@ -164,21 +186,11 @@ impl Case {
         let removal = restoration.cleared[index].as_ref().expect(CLEARED).removal.as_ref().map_err(|&error| error)?;
         progress.report("Measuring the region", 0.0).map_err(DesignError::from)?;
         let site = restoration.site(index).expect(CLEARED);
-        let hu = self.maps().map(|maps| &maps.hu);
-        let removals: Vec<_> = restoration.removals().collect();
-        let stays = |maps| region::metal_that_stays(maps, restoration.host(), &removals, &site.footprint, &site.wall);
-        let metal = self.maps().map(stays).unwrap_or_default();
-        let host = Host {
-            skull: restoration.host(),
-            surface: restoration.surface(),
-            hu,
-            metal: &metal,
-            case_code: &self.code,
-        };
+        let metal = self.metal_beside(restoration, site);
+        let host = self.host(restoration, &metal);
         let new_guide = || {
             let skull = &restoration.survey.skull;
             let before = Host { skull: skull.measured(), surface: skull.surface(), ..host };
-
             let cut =
                 Cut { footprint: &site.footprint, wall: &site.wall, draft_degrees: region.settings.draft_degrees };
             implant::guide(before, site, cut, region.settings.kerf_mm, progress).map(Arc::new)

@@ -90,9 +90,29 @@ pub enum Command {
     Probe(super::probe::Probe),
 }
 
+fn list(text: &str) -> Vec<f32> {
+    text.split(',').map(|number| number.trim().parse().ok()).collect::<Option<_>>().unwrap_or_default()
+}
+
 fn numbers<const N: usize>(text: &str) -> Result<[f32; N], String> {
-    let values: Option<Vec<f32>> = text.split(',').map(|number| number.trim().parse().ok()).collect();
-    values.and_then(|values| values.try_into().ok()).ok_or(format!("give {N} numbers, parted by commas"))
+    list(text).try_into().map_err(|_| format!("give {N} numbers, parted by commas"))
+}
+
+fn tab(text: &str) -> Result<Edit, &'static str> {
+    match list(text)[..] {
+        [x, y, z] => Ok(Edit::tab(Point::new(x, y, z))),
+        [x, y, z, width_mm] => Ok(Edit::Tab { at: Point::new(x, y, z), width_mm, diameter_mm: None }),
+        [x, y, z, width_mm, mm] => Ok(Edit::Tab { at: Point::new(x, y, z), width_mm, diameter_mm: Some(mm) }),
+        _ => Err("give 3 to 5 numbers, parted by commas"),
+    }
+}
+
+fn hole(text: &str) -> Result<Edit, &'static str> {
+    match list(text)[..] {
+        [x, y, z] => Ok(Edit::hole(Point::new(x, y, z))),
+        [x, y, z, mm] => Ok(Edit::AddHole { at: Point::new(x, y, z), diameter_mm: Some(mm) }),
+        _ => Err("give 3 or 4 numbers, parted by commas"),
+    }
 }
 
 #[derive(Args)]
@@ -194,16 +214,25 @@ pub struct Design {
     /// The direction out of the head along which the part comes out
     #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
     pub direction: Option<[f32; 3]>,
+    /// A set of tabs round each inlay, each with its screw in sound bone
+    #[arg(long, conflicts_with = "tab")]
+    pub tabs: bool,
     /// A fixation tab on the rim nearest this point. May repeat, as may those below
-    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
-    tab: Vec<[f32; 3]>,
-    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
-    add_hole: Vec<[f32; 3]>,
+    #[arg(long, value_name = "X,Y,Z[,WIDTH[,DIAMETER]]", value_parser = tab, allow_hyphen_values = true)]
+    tab: Vec<Edit>,
+    #[arg(long, value_name = "X,Y,Z[,DIAMETER]", value_parser = hole, allow_hyphen_values = true)]
+    add_hole: Vec<Edit>,
     #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
     remove_hole: Vec<[f32; 3]>,
     /// Raise the surface around a point, or lower it with a negative height
     #[arg(long, value_name = "X,Y,Z,HEIGHT,RADIUS", value_parser = numbers::<5>, allow_hyphen_values = true)]
     raise: Vec<[f32; 5]>,
+    /// Raise the outer face alone around a point, in place of lost muscle
+    #[arg(long, value_name = "X,Y,Z,HEIGHT,RADIUS", value_parser = numbers::<5>, allow_hyphen_values = true)]
+    build_up_at: Vec<[f32; 5]>,
+    /// Even out the contour within a disc
+    #[arg(long, value_name = "X,Y,Z,RADIUS", value_parser = numbers::<4>, allow_hyphen_values = true)]
+    smooth: Vec<[f32; 4]>,
     /// Draw the outline back from a disc
     #[arg(long, value_name = "X,Y,Z,RADIUS", value_parser = numbers::<4>, allow_hyphen_values = true)]
     trim: Vec<[f32; 4]>,
@@ -211,23 +240,18 @@ pub struct Design {
 
 impl Design {
     pub fn edits(&self) -> Vec<Edit> {
-        let each =
-            |points: &[[f32; 3]], edit: fn(Point) -> Edit| points.iter().map(|&at| edit(at.into())).collect::<Vec<_>>();
-        let raises = self
-            .raise
-            .iter()
-            .map(|&[x, y, z, mm, radius_mm]| Edit::Raise { at: Point::new(x, y, z), mm, radius_mm })
-            .collect();
-        let trims =
-            self.trim.iter().map(|&[x, y, z, radius_mm]| Edit::Trim { at: Point::new(x, y, z), radius_mm }).collect();
-        [
-            raises,
-            trims,
-            each(&self.tab, Edit::Tab),
-            each(&self.remove_hole, Edit::RemoveHole),
-            each(&self.add_hole, Edit::AddHole),
-        ]
-        .concat()
+        let raise = |&[x, y, z, mm, radius_mm]: &[f32; 5]| Edit::Raise { at: Point::new(x, y, z), mm, radius_mm };
+        let build_up = |&[x, y, z, mm, radius_mm]: &[f32; 5]| Edit::BuildUp { at: Point::new(x, y, z), mm, radius_mm };
+        let smooth = |&[x, y, z, radius_mm]: &[f32; 4]| Edit::Smooth { at: Point::new(x, y, z), radius_mm };
+        let trim = |&[x, y, z, radius_mm]: &[f32; 4]| Edit::Trim { at: Point::new(x, y, z), radius_mm };
+        let mut edits: Vec<Edit> = self.raise.iter().map(raise).collect();
+        edits.extend(self.build_up_at.iter().map(build_up));
+        edits.extend(self.smooth.iter().map(smooth));
+        edits.extend(self.trim.iter().map(trim));
+        edits.extend(&self.tab);
+        edits.extend(self.remove_hole.iter().map(|&at| Edit::RemoveHole(at.into())));
+        edits.extend(&self.add_hole);
+        edits
     }
 
     /// Changes what was given, and leaves the rest of a saved case's settings as they are.

@@ -9,7 +9,7 @@ use super::arguments::PlanArguments;
 use super::commands::Context;
 use crate::case::{self, Case, Parts, Region};
 use crate::export;
-use crate::implant::{Edit, Settings};
+use crate::implant::{Edit, Settings, Style};
 use crate::io::{self, Head, markups};
 use crate::nn::Role;
 use crate::region::Outline;
@@ -120,6 +120,21 @@ fn apply_design(case: &mut Case, arguments: &PlanArguments) -> Result<()> {
     Ok(())
 }
 
+fn place_tabs(case: &mut Case) -> Result<()> {
+    let regions = case.regions();
+    let mut sets = Vec::new();
+    for (index, region) in regions.iter().enumerate() {
+        let has_part = case.parts().is_some_and(|parts| parts.made(index).is_some());
+        if has_part && region.settings.style == Style::Inlay {
+            let tabs = case.sound_tabs(index);
+            ensure!(!tabs.is_empty(), "No place round region {} has sound bone for a tab's screw.", index + 1);
+            sets.push((region, tabs));
+        }
+    }
+    case.edit(|plan| sets.into_iter().for_each(|(region, tabs)| plan.choice(region).set_tabs(tabs)));
+    Ok(())
+}
+
 /// Names the first region that has a fault, and the way to make the others.
 fn check_parts(parts: &Parts) -> Result<()> {
     let Some((index, note)) = parts.iter().find_map(|(index, part)| Some((index, part.fault()?.clone()))) else {
@@ -189,6 +204,10 @@ impl Context<'_> {
         add_outlines(&mut case, outlines);
         arguments.defect.map(|number| make_only(&mut case, number.get())).transpose()?;
         apply_design(&mut case, arguments)?;
+        if arguments.design.tabs {
+            case.update_parts(self.tools, self.progress)?;
+            place_tabs(&mut case)?;
+        }
 
         let parts = case.update_parts(self.tools, self.progress)?;
         check_parts(&parts)?;

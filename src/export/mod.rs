@@ -1,5 +1,6 @@
 //! The folder that goes to a manufacturer. It carries the case code and, unless the user asks, no patient detail.
 
+mod bone;
 mod folder;
 mod measures;
 mod pdf;
@@ -14,17 +15,14 @@ use crate::case::{Case, Note, Parts, Region, Restoration};
 use crate::complete::Defect;
 use crate::implant::{self, Guide, Implant, Revision};
 use crate::io::{self, WriteError};
-use crate::mesh::{self, Mesh};
+use crate::mesh::Mesh;
 use crate::nn::Manifest;
 use crate::progress::{Cancelled, Progress};
 use crate::region::Removal;
 use crate::segment::Skull;
-use crate::volume::{Field, Grid, Volume};
+use crate::volume::{Field, Volume};
 pub use folder::check_folder;
 pub use measures::measures;
-
-/// How far the test-fit model reaches from the part.
-const HOST_MM: f32 = 22.0;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -98,19 +96,6 @@ pub fn missing_mask(skull_mask: &Volume<u8>, defects: &[Defect]) -> Volume<u8> {
     mask
 }
 
-/// The bone around a part, in one piece, to try the part in.
-fn host_model(skull: &Field, implant: &Implant) -> Mesh {
-    let rim: Vec<_> = implant.rim.iter().step_by(3).map(|point| point.at).collect();
-    let around = skull.crop(skull.grid.box_around(rim.iter().copied(), HOST_MM + 3.0));
-    let coarse = Grid::around(around.grid.corners(), around.grid.directions(), 3.0, 0.0);
-    let beyond = Volume::from_fn(coarse, |point| {
-        rim.iter().map(|at| (at - point).norm_squared()).fold(1e6, f32::min).sqrt() - HOST_MM
-    });
-    let mut host = around.zip(&beyond.resample(around.grid, 1.0), f32::max);
-    host.keep_largest_piece();
-    mesh::extract(&host)
-}
-
 fn create(path: PathBuf, fill: impl FnOnce(&mut BufWriter<File>) -> std::io::Result<()>) -> Result<(), WriteError> {
     let written = File::create(&path)
         .map(|file| BufWriter::with_capacity(1 << 18, file))
@@ -155,12 +140,11 @@ impl<'a> Approved<'a> {
         let stl = |name: String, mesh: &Mesh, label: &str| {
             create(folder.join(name + ".stl"), |file| io::write_stl(file, mesh, label))
         };
-        stl("skull".into(), self.restoration.surface(), &case)?;
         for &Order { number, region, implant, guide, .. } in &self.orders {
             let label = format!("{case} REV={} {}", implant.revision, region.settings.material.name());
             stl(format!("implant-{number}"), &implant.mesh, &label)?;
             create(folder.join(format!("implant-{number}.3mf")), |file| io::write_3mf(file, &implant.mesh, &label))?;
-            stl(format!("host-bone-{number}"), &host_model(&self.restoration.host().field, implant), &case)?;
+            stl(format!("host-bone-{number}"), &bone::test_fit_model(&self.restoration.host().field, implant), &case)?;
             let outline = folder.join(format!("outline-{number}.mrk.json"));
             create(outline, |file| io::markups::write(file, region.outline.points()))?;
             if let Some(guide) = guide {
@@ -175,11 +159,19 @@ impl<'a> Approved<'a> {
         Ok(())
     }
 
-    fn write_records(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
+    fn write_skull_and_proposal(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
+        let guides = self.orders.iter().filter_map(|order| Some(&order.guide?.mesh));
+        let made: Vec<&Mesh> = self.orders.iter().map(|order| &order.implant.mesh).chain(guides).collect();
+        let skull = bone::simple_skull(self.restoration.surface(), &made);
+        create(folder.join("skull.stl"), |file| io::write_stl(file, &skull, &format!("CASE={}", self.case.code)))?;
+        let proposal = || proposal::proposal(self, &skull, options.name_in_pdf);
+        create(folder.join("proposal.pdf"), |file| file.write_all(&proposal()?))
+    }
+
+    fn write_records(&self, folder: &Path) -> Result<(), WriteError> {
         let skull = host_mask(self.case, self.restoration);
         io::write_volume(&folder.join("skull.nii.gz"), &skull)?;
         io::write_volume(&folder.join("missing.nii.gz"), &missing_mask(&skull, &self.restoration.missing))?;
-        create(folder.join("proposal.pdf"), |file| file.write_all(&proposal::proposal(self, options.name_in_pdf)))?;
         create(folder.join(folder::REPORT), |file| Ok(serde_json::to_writer_pretty(file, &report::Report::of(self))?))
     }
 }
@@ -190,9 +182,9 @@ pub fn write(case: &Case, folder: &Path, options: Options, progress: &Progress) 
     let approved = Approved::of(case, &regions, case.parts().ok_or(ExportError::Stale)?)?;
     folder::fill(folder, options.replace, |staging| {
         progress.report("Writing the plan", 0.0)?;
-        let (meshes, records) =
-            rayon::join(|| approved.write_meshes(staging, options), || approved.write_records(staging, options));
-        meshes.and(records)?;
+        let the_rest = || approved.write_meshes(staging, options).and_then(|()| approved.write_records(staging));
+        let (proposal, the_rest) = rayon::join(|| approved.write_skull_and_proposal(staging, options), the_rest);
+        proposal.and(the_rest)?;
         Ok(progress.report("Writing the plan", 1.0)?)
     })
 }

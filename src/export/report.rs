@@ -71,6 +71,9 @@ struct Hole {
     purpose: Purpose,
     position_lps: Point,
     axis_lps: Vector,
+    diameter_mm: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    safe_length_mm: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     bone_mm: Option<f32>,
 }
@@ -171,7 +174,8 @@ impl From<implant::Spread> for Spread {
 
 impl From<&implant::Hole> for Hole {
     fn from(hole: &implant::Hole) -> Self {
-        Self { purpose: hole.purpose, position_lps: hole.at, axis_lps: hole.axis, bone_mm: hole.bone_mm }
+        let implant::Hole { purpose, at, axis, diameter_mm, bone_mm, safe_length_mm, .. } = *hole;
+        Self { purpose, position_lps: at, axis_lps: axis, diameter_mm, safe_length_mm, bone_mm }
     }
 }
 

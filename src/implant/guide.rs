@@ -7,9 +7,9 @@
 use nalgebra::{Matrix6, Vector6};
 
 use super::fit::{self, Fit};
-use super::fixation::{self, Hole, Purpose};
+use super::screw::LEAST_BONE_MM;
 use super::site::{SMOOTHING_MM, Site};
-use super::{DesignError, Fault, Host, TOLERANCE_MM, engraving, outline, solid};
+use super::{DesignError, Fault, Hole, Host, Purpose, TOLERANCE_MM, engraving, outline, solid};
 use crate::complete::chart;
 use crate::mesh::{self, Mesh, Tree};
 use crate::progress::Progress;
@@ -89,8 +89,7 @@ fn outer_table(site: &Site, skull: &Field) -> Image {
 
 /// Evenly spaced points of a closed line, about `pitch_mm` apart and at least three, shifted by a share of that.
 fn spaced(line: &[Point], pitch_mm: f32, shift: f32) -> Vec<Point> {
-    let length_mm: f32 = line.windows(2).map(|pair| (pair[1] - pair[0]).norm()).sum();
-    fixation::evenly(line, ((length_mm / pitch_mm).round() as usize).max(3), shift)
+    sheet::evenly(line, ((sheet::length_mm(line) / pitch_mm).round() as usize).max(3), shift)
 }
 
 impl<'a> Layout<'a> {
@@ -186,10 +185,10 @@ impl<'a> Layout<'a> {
         let screw = |at: Point| {
             let axis = site.normal(&self.top, site.sheet.flatten(at));
             let on_seat = at - axis * HEIGHT_MM;
-            let bone_mm = fixation::bone_under(skull, on_seat + axis * 2.0, axis);
-            let is_held = bone_mm >= fixation::LEAST_BONE_MM && solid(at - axis) < 0.0;
+            let hole = Hole::new(Purpose::Screw, at, axis, SCREW_DIAMETER_MM, skull);
+            let is_held = hole.bone_mm >= Some(LEAST_BONE_MM) && solid(at - axis) < 0.0;
             let is_clear = self.beside(on_seat) < -WEB_MM && distance_to_segment(self.plate, on_seat) > LABEL_RADIUS_MM;
-            (is_held && is_clear).then_some(Hole { purpose: Purpose::Screw, at, axis, bone_mm: Some(bone_mm) })
+            (is_held && is_clear).then_some(hole)
         };
         // A screw that finds no place halfway between two bridges moves towards one of them.
         let choices = [0.5, 0.35, 0.65, 0.2, 0.8].map(|shift| spaced(&on_top, BRIDGE_PITCH_MM, shift));

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::fit::{self, Fit};
 use super::outline::Blank;
-use super::site::Site;
+use super::site::{Site, TAPER_MM};
 use super::soundness::Verdict;
 use super::{Hole, RimPoint, Settings};
 use crate::complete::chart;
@@ -90,10 +90,13 @@ impl Inspection<'_> {
     /// From a point of the outer face, inward along its normal. NaN on the other faces.
     fn thickness(&self, point: Point, normal: Vector) -> f32 {
         let sheet = &self.site.sheet;
-        let is_outer = self.blank.distances(sheet, point)[0].abs() < 0.1
-            && normal.dot(&self.site.normal(&self.blank.top, sheet.flatten(point))) > 0.98;
-        let by_hole =
-            || self.holes.iter().any(|hole| (hole.at - point).norm() < self.settings.hole_diameter_mm / 2.0 + 0.8);
+        let facing = normal.dot(&self.site.normal(&self.blank.top, sheet.flatten(point)));
+        let is_on_brow = self.site.distance_to(point) < -TAPER_MM
+            && self.site.brow(self.settings.style).is_some_and(|brow| brow.share(sheet, point) > 0.0);
+        // A brow leaves the blank's face, to follow the bone.
+        let [off_face_mm, least_facing] = if is_on_brow { [1.5, 0.8] } else { [0.1, 0.98] };
+        let is_outer = self.blank.distances(sheet, point)[0].abs() < off_face_mm && facing > least_facing;
+        let by_hole = || self.holes.iter().any(|hole| (hole.at - point).norm() < hole.diameter_mm / 2.0 + 0.8);
         let hit = (is_outer && !by_hole()).then(|| self.fit.part.cast(point - normal * 0.01, -normal, 30.0)).flatten();
         hit.map_or(f32::NAN, |hit| hit.distance_mm + 0.01)
     }

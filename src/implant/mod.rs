@@ -4,23 +4,29 @@
 //! bone, its holes, a mesh, and the checks on that mesh.
 
 mod air;
+mod brow;
+mod contour;
+mod drilling;
 mod edge;
+mod edit;
 mod engraving;
 mod fault;
 mod fit;
-mod fixation;
 mod guide;
+mod hole;
 mod insertion;
 mod measures;
 mod mould;
 mod outline;
 mod revision;
 mod rim;
+mod screw;
 mod settings;
-
 mod site;
 mod solid;
 mod soundness;
+mod tab;
+mod tab_places;
 
 use crate::complete::Side;
 use crate::mesh::{self, Mesh};
@@ -28,17 +34,21 @@ use crate::progress::{Cancelled, Progress};
 use crate::segment::Skull;
 use crate::volume::{Field, Point, Vector, Volume};
 pub use air::AirCell;
+pub use contour::Falloff;
+pub use edit::Edit;
 pub use fault::Fault;
 pub use fit::Fit;
-pub use fixation::{Hole, Purpose};
 pub use guide::{Guide, SLIP_MM, guide};
+pub use hole::{Hole, Purpose};
 pub use measures::{Measures, Spread, SurfaceMaps};
 pub use mould::mould;
 pub use revision::Revision;
 pub use rim::RimPoint;
-pub use settings::{Edit, Material, SettingError, Settings, Style};
+pub use screw::BoneMap;
+pub use settings::{Material, SettingError, Settings, Style};
 pub use site::Site;
 pub use soundness::{MOST_INTRUSION_MM, Soundness};
+pub use tab_places::TabPlaces;
 
 /// How far the written mesh may lie from the surface of the part's field.
 pub const TOLERANCE_MM: f32 = 0.05;
@@ -153,7 +163,7 @@ impl Brief<'_> {
 fn attempt(brief: Brief, safety_mm: f32, progress: &Progress) -> Result<Implant, DesignError> {
     let Brief { host, site, settings, edits, blank, removal } = brief;
     let skull = &host.skull.field;
-    let tabs = fixation::tabs(site, edits);
+    let tabs = tab::tabs(site, settings, edits);
     progress.report(STAGE, 0.15)?;
     let shape =
         solid::shape(site, blank, settings, &tabs, skull, removal, safety_mm).ok_or(DesignError::NothingLeft)?;
@@ -163,10 +173,11 @@ fn attempt(brief: Brief, safety_mm: f32, progress: &Progress) -> Result<Implant,
     // The revision follows from the holes, and every revision's text takes the same room.
     let room_for_text = brief.engraving(Revision::default())?;
     let keep_clear: Vec<Point> = air.iter().chain(host.metal).chain(room_for_text.as_flattened()).copied().collect();
-    let ground = fixation::Ground { site, blank, skull, shape: &shape, keep_clear: &keep_clear };
-    let holes = ground.holes(settings, edits, &tabs);
+    let drilling =
+        drilling::Drilling { site, blank, skull, shape: &shape, keep_clear: &keep_clear, settings, tabs: &tabs };
+    let holes = drilling.holes(edits);
     let mut part = shape.clone();
-    solid::drill(&mut part, site, blank, &holes, settings.hole_diameter_mm);
+    solid::drill(&mut part, site, blank, &holes);
     let revision = Revision::of_part(&part, settings);
     let engraving = brief.engraving(revision)?;
     solid::engrave(&mut part, &engraving);

@@ -1,17 +1,15 @@
 //! The part before it meets the bone: two surfaces and an outline over the site, shaped by the settings and the edits.
 
+use super::contour::Contour;
 use super::site::{Site, TAPER_MM};
 use super::{Edit, Settings, Style};
 use crate::region::sheet::{self, Image};
-use crate::volume::{Point, Vector, Volume};
+use crate::volume::{Point, Volume};
 
-/// Contour edits fade to nothing over this width, so that the rim stays flush.
-const FLUSH_MM: f32 = 12.0;
 /// The air between a flange and the highest bone under it.
 const FLANGE_GAP_MM: f32 = 0.12;
-/// The deepest part of the left temporal fossa, as a direction in the atlas frame, and how far the hollow reaches.
-const TEMPLE: Vector = Vector::new(0.78, -0.6, -0.17);
-const TEMPLE_MM: f32 = 32.0;
+/// The cosine of the steepest slope that a face is taken to have, seen along a ray.
+const LEAST_LEAN: f32 = 0.4;
 
 /// Each image is in true millimetres.
 pub struct Blank {
@@ -22,15 +20,6 @@ pub struct Blank {
     pub lean: Image,
     /// The signed distance to the outline.
     pub outline: Image,
-}
-
-/// One at the middle, and zero with no slope at `radius_mm`.
-fn bump(distance_mm: f32, radius_mm: f32) -> f32 {
-    (1.0 - (distance_mm / radius_mm).min(1.0).powi(2)).powi(2)
-}
-
-pub fn smoothstep(x: f32) -> f32 {
-    x.clamp(0.0, 1.0).powi(2) * (3.0 - 2.0 * x.clamp(0.0, 1.0))
 }
 
 /// The contour, raised smoothly over every bump of the bone, for what must lie on it.
@@ -53,61 +42,53 @@ pub fn lifted_over(surface: &Image, bone: &Image) -> Image {
     lifted.map(|mm| mm + FLANGE_GAP_MM)
 }
 
+/// The signed distance to where a part may reach, less the user's trims. The bone itself does the rest of the trimming.
+fn outline(site: &Site, settings: &Settings, edits: &[Edit]) -> Image {
+    const FAR_MM: f32 = 8.0;
+    const ROUNDING_MM: f32 = 2.5;
+    /// Rounding may put back this much of what a trim took.
+    const SLACK_MM: f32 = 0.3;
+    // An inlay may lie on all of a bevel.
+    let reach_mm = if settings.style == Style::Onlay { settings.overlap_mm } else { TAPER_MM };
+    let sharp = Volume::from_voxels(site.sheet.grid, |pixel| {
+        let beyond_mm = (site.on_vault(&site.missing, pixel) - reach_mm).max(site.on_vault(&site.allowed, pixel));
+        let here = site.point(&site.outer, site.sheet.grid.position(pixel));
+        let overhang_mm = site.brow(settings.style).map_or(0.0, |brow| brow.overhang[pixel]);
+        (beyond_mm - overhang_mm).clamp(-FAR_MM, FAR_MM).max(within_trims(site, edits, here))
+    });
+    sharp.clone().blurred(ROUNDING_MM).zip(&sharp, |smooth, sharp| smooth.max(sharp - SLACK_MM))
+}
+
+/// How far a point of the contour lies within any trim.
+fn within_trims(site: &Site, edits: &[Edit], point: Point) -> f32 {
+    let within = |edit: &Edit| match *edit {
+        Edit::Trim { at, radius_mm } => radius_mm - (point - site.on_contour(at)).norm(),
+        _ => f32::MIN,
+    };
+    edits.iter().map(within).fold(f32::MIN, f32::max)
+}
+
 impl Blank {
     pub fn new(site: &Site, settings: &Settings, edits: &[Edit]) -> Self {
-        let (sheet, grid) = (&site.sheet, site.sheet.grid);
-        let from = |pixel, other: Point| {
-            (site.point(&site.outer, grid.position(pixel)) - site.point(&site.outer, sheet.flatten(other))).norm()
+        let sheet = &site.sheet;
+        let unedited = if settings.style == Style::Onlay { over_bone(site) } else { site.outer.clone() };
+        let Contour { radii, build_up } = Contour::edited(site, unedited, settings, edits);
+        let lean = Volume::from_fn(sheet.grid, |at| site.normal(&radii, at).dot(&sheet.ray(at)).max(LEAST_LEAN));
+        let built_up = |surface: &Image| surface.zip(&build_up, |radius, more| radius + more);
+        let as_thick_as_bone = |pixel| {
+            let least_mm = 1.5 * settings.least_edge_mm / lean[pixel];
+            radii[pixel] - site.thickness[pixel].max(least_mm)
         };
-        let fade = |pixel| smoothstep(-site.on_vault(&site.missing, pixel) / FLUSH_MM);
-        // A raised point comes out at its full height, unless it is so near the rim that this would fold the surface.
-        let fade_at = |at: Point| grid.nearest(sheet.pixel(at)).map_or(1.0, fade).max(0.5);
-        let mut contour = if settings.style == Style::Onlay { over_bone(site) } else { site.outer.clone() };
-        contour.update(|pixel, radius| {
-            let rise = |edit: &Edit| {
-                if let Edit::Raise { at, mm, radius_mm } = *edit {
-                    mm * bump(from(pixel, at), radius_mm) / fade_at(at)
-                } else {
-                    0.0
-                }
-            };
-            radius + edits.iter().map(rise).sum::<f32>() * fade(pixel)
-        });
-        let temples = [TEMPLE, crate::complete::chart::mirrored(TEMPLE)]
-            .map(|ray| site.pose.lps_from_atlas * Point::from(ray * 65.0));
-        let build_up = Volume::from_voxels(grid, |pixel| {
-            let here = site.point(&site.outer, grid.position(pixel));
-            settings.temporal_build_up_mm
-                * fade(pixel)
-                * temples.iter().map(|temple| bump((here - temple).norm(), TEMPLE_MM)).sum::<f32>()
-        });
-
-        let lean = Volume::from_fn(grid, |at| site.normal(&contour, at).dot(&sheet.ray(at)).max(0.4));
-        let side = if settings.style == Style::Onlay { 1.0 } else { -1.0 };
-        let mut other = offset(site, &contour, side * settings.thickness_mm);
-        if settings.full_thickness {
-            other = Volume::from_voxels(grid, |pixel| {
-                contour[pixel] - site.thickness[pixel].max(1.5 * settings.least_edge_mm / lean[pixel])
-            });
-        }
-        let raised = |surface: &Image| surface.zip(&build_up, |radius, more| radius + more);
-        let (top, bottom) =
-            if settings.style == Style::Onlay { (raised(&other), raised(&contour)) } else { (raised(&contour), other) };
-
-        // An inlay may lie on all of a bevel. The bone itself does the trimming.
-        let reach_mm = if settings.style == Style::Onlay { settings.overlap_mm } else { TAPER_MM };
-        let mut outline = Volume::from_voxels(grid, |pixel| {
-            (site.on_vault(&site.missing, pixel) - reach_mm).max(site.on_vault(&site.allowed, pixel)).clamp(-8.0, 8.0)
-        });
-        outline.update(|pixel, mm| {
-            let trimmed = |edit: &Edit| {
-                if let Edit::Trim { at, radius_mm } = *edit { radius_mm - from(pixel, at) } else { f32::MIN }
-            };
-            edits.iter().map(trimmed).fold(mm, f32::max)
-        });
-        // Blurring rounds the corners, and taking the greater keeps every trim.
-        let outline = outline.clone().blurred(2.5).zip(&outline, |smooth, sharp| smooth.max(sharp - 0.3));
-        Self { top, bottom, lean, outline }
+        let [top, bottom] = match settings.style {
+            // A sheet of metal is bent over its build-up, and stays as thin as it is.
+            Style::Onlay => [offset(site, &built_up(&radii), settings.thickness_mm), built_up(&radii)],
+            Style::Inlay if settings.full_thickness => {
+                [built_up(&radii), Volume::from_voxels(sheet.grid, as_thick_as_bone)]
+            }
+            Style::Inlay => [built_up(&radii), offset(site, &radii, -settings.thickness_mm)],
+        };
+        let bottom = site.brow(settings.style).map(|brow| brow.deepened(&top, &bottom)).unwrap_or(bottom);
+        Self { top, bottom, lean, outline: outline(site, settings, edits) }
     }
 
     /// How far a point lies above the outer face, below the inner face, and beyond the outline.
@@ -135,7 +116,7 @@ pub fn offset(site: &Site, surface: &Image, mm: f32) -> Image {
         }
         let (normal, ray) = (site.normal(surface, foot), sheet.ray(at));
         let along = (point - sheet.centre).dot(&ray);
-        along + (point - sheet.centre - ray * along).dot(&normal) / normal.dot(&ray).max(0.4)
+        along + (point - sheet.centre - ray * along).dot(&normal) / normal.dot(&ray).max(LEAST_LEAN)
     });
     // Where the offset surface folds, the search can end short of the distance asked for.
     moved.zip(surface, |moved, from| from + mm * ((moved - from) / mm).clamp(1.0, 2.5))

@@ -27,6 +27,17 @@ pub struct RimPoint {
     pub step_mm: Option<f32>,
 }
 
+/// Its gap and its step.
+impl std::fmt::Display for RimPoint {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self.gap_mm {
+            Some(mm) => write!(formatter, "gap {mm:.1} mm")?,
+            None => write!(formatter, "free edge")?,
+        }
+        self.step_mm.map_or(Ok(()), |mm| write!(formatter, ", step {mm:+.1} mm"))
+    }
+}
+
 impl Inspection<'_> {
     /// Fits one parabola to the part inside the rim and to the bone outside it, and gives the jump between them.
     fn step(&self, at: Point, outward: Vector, normal: Vector) -> Option<f32> {
@@ -91,8 +102,7 @@ pub fn survey(inspection: &Inspection, shape: &Field) -> Vec<RimPoint> {
     };
     let footprint = Volume::from_fn(site.sheet.grid, least).redistanced(4.0);
     let line = sheet::level_line(&footprint);
-    let length_mm: f32 = line.windows(2).map(|pair| (pair[1] - pair[0]).norm()).sum();
-    let places = super::fixation::evenly(&line, (length_mm / STATION_MM) as usize, 0.0);
+    let places = sheet::evenly(&line, (sheet::length_mm(&line) / STATION_MM) as usize, 0.0);
     let smooth = footprint.blurred(1.5);
     let station = |index: usize| {
         let place = places[index];

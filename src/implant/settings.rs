@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::volume::{Point, Vector};
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Material {
@@ -143,74 +141,5 @@ impl Settings {
             return Err(SettingError::FullThicknessOnlay);
         }
         if self.engrave { check("thickness of an engraved part", self.thickness_mm, 1.5, 12.0) } else { Ok(()) }
-    }
-}
-
-/// One change by hand, placed by a point on or near the part.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Edit {
-    AddHole(Point),
-    RemoveHole(Point),
-    /// A fixation tab at the nearest place on the rim.
-    Tab(Point),
-    /// Raises the surface smoothly around a point, or lowers it where `mm` is negative.
-    Raise {
-        at: Point,
-        mm: f32,
-        radius_mm: f32,
-    },
-    /// Draws the outline back from a disc.
-    Trim {
-        at: Point,
-        radius_mm: f32,
-    },
-    /// The direction, out of the head, along which the part near `at` comes out.
-    Direction {
-        at: Point,
-        removal: Vector,
-    },
-}
-
-impl Edit {
-    pub fn at(&self) -> Point {
-        match *self {
-            Self::AddHole(at) | Self::RemoveHole(at) | Self::Tab(at) => at,
-            Self::Raise { at, .. } | Self::Trim { at, .. } | Self::Direction { at, .. } => at,
-        }
-    }
-
-    pub fn validate(&self) -> Result<(), SettingError> {
-        let check = SettingError::check;
-        check("position of an edit", self.at().coords.norm(), 0.0, 1e5)?;
-        match *self {
-            Self::Raise { mm, radius_mm, .. } => check("rise of a contour edit", mm, -10.0, 10.0).and(check(
-                "radius of a contour edit",
-                radius_mm,
-                5.0,
-                80.0,
-            )),
-            Self::Trim { radius_mm, .. } => check("radius of a trim", radius_mm, 1.0, 40.0),
-            Self::Direction { removal, .. } => check("length of the removal direction", removal.norm(), 0.001, 1e6),
-            _ => Ok(()),
-        }
-    }
-}
-
-/// What it does, without its place.
-impl std::fmt::Display for Edit {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match *self {
-            Self::AddHole(_) => write!(formatter, "Hole added"),
-            Self::RemoveHole(_) => write!(formatter, "Hole removed"),
-            Self::Tab(_) => write!(formatter, "Tab"),
-            Self::Raise { mm, radius_mm, .. } => {
-                write!(formatter, "Contour moved {mm:+.1} mm, within {radius_mm:.0} mm")
-            }
-            Self::Trim { radius_mm, .. } => write!(formatter, "Trimmed back by {radius_mm:.0} mm"),
-            Self::Direction { removal, .. } => {
-                let [x, y, z] = removal.normalize().into();
-                write!(formatter, "Way out along ({x:.2}, {y:.2}, {z:.2})")
-            }
-        }
     }
 }

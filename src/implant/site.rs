@@ -1,5 +1,7 @@
 //! What a region and the bone around it look like from the vault's centre. No setting of the part changes any of it.
 
+use super::Style;
+use super::brow::{Brow, Surroundings};
 use crate::complete::{Pose, Side, chart};
 use crate::region::sheet::{self, Image, Sheet};
 use crate::region::{Footprint, Profile, Ray, Restored, Wall};
@@ -17,6 +19,8 @@ const MEETS_BONE_MM: f32 = 3.0;
 const SPUR_MM: f32 = 4.0;
 /// Bone that lies further under the contour than the deepest bevel is the skull's base, and seats no part.
 const DEEPEST_SEAT_MM: f32 = 7.0;
+/// The blur that rounds off the ridge where two sides of a rim are equally near.
+const CREASE_MM: f32 = 3.5;
 /// Distances on the sheet are true this far: past the widest flange and a tab beyond it.
 const REACH_MM: f32 = 32.0;
 
@@ -41,7 +45,10 @@ pub struct Site {
     pub opening: Image,
     /// Where a part may lie: within the outline, or on the vault's bone.
     pub allowed: Image,
+    /// How far within the missing bone a place lies, on the vault. It is smooth, so that what fades by it has no crease.
+    pub from_rim: Image,
     pub uncertainty: Option<Image>,
+    brow: Option<Brow>,
 }
 
 /// A smooth contour through the measured radii that bridges the rim, where healed bone rolls away below it.
@@ -94,14 +101,17 @@ impl Site {
         let atlas_from_lps = pose.atlas_from_lps();
         let band_mm =
             |band| Volume::from_fn(sheet.grid, |at| chart::value(band, atlas_from_lps * sheet.ray(at)) * pose.scale);
+        let on_vault = |pixel| missing[pixel] * sheet.scale(sheet.grid.position(pixel), outer[pixel]);
+        let around = Surroundings { sheet, pose, contour: &outer, to_vault: &profile.vault, to_missing: &missing };
         Self {
+            brow: Brow::of(around, restored),
+            from_rim: Volume::from_voxels(sheet.grid, |pixel| -on_vault(pixel)).blurred(CREASE_MM),
             outer,
             thickness: sheet::fitted(&measured(&|ray| ray.restored.map(|[inner, outer]| outer - inner)), SMOOTHING_MM),
             bone: measured(&|ray| ray.bone),
             opening: distance_to(&|pixel| {
                 allowed[pixel] < 0.0 && missing[pixel] < TAPER_MM && profile.rays[pixel].bone.is_none()
             }),
-
             missing,
             allowed,
             wall: wall.clone(),
@@ -113,6 +123,11 @@ impl Site {
         }
     }
 
+    /// An onlay is a bent sheet, and ends at the rim.
+    pub(super) fn brow(&self, style: Style) -> Option<&Brow> {
+        self.brow.as_ref().filter(|_| style == Style::Inlay)
+    }
+
     /// The signed distance on the sheet to the region's outline, negative inside.
     pub fn outline(&self) -> &Image {
         &self.footprint.distance
@@ -121,6 +136,12 @@ impl Site {
     /// The point of a surface over a place on the sheet.
     pub fn point(&self, surface: &Image, at: Point) -> Point {
         self.sheet.point(surface, at)
+    }
+
+    /// Where a point's ray meets the outer contour.
+    pub fn on_contour(&self, point: Point) -> Point {
+        let ray = point - self.sheet.centre;
+        self.sheet.centre + ray * (self.sheet.value(&self.outer, point) / ray.norm())
     }
 
     /// The outward unit normal of a surface over a place on the sheet.

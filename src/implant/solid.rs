@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
+use super::brow::Brow;
 use super::engraving::STROKE_RADIUS_MM;
-use super::fixation::{Hole, TAB_THICKNESS_MM, TAB_WIDTH_MM, Tab};
-use super::outline::{self, Blank};
+use super::outline::Blank;
 use super::site::Site;
-use super::{Settings, Style, edge};
-use crate::region::sheet::Image;
+use super::tab::{self, Tab};
+use super::{Hole, Settings, Style, edge};
 use crate::volume::{Field, Grid, Point, Vector, Volume, distance_to_segment, frame_around};
 
 /// How far above a part bone can stand in its way, as the zygomatic arch does. The checks look all the way.
@@ -24,9 +24,11 @@ fn grid_for(site: &Site, blank: &Blank, settings: &Settings, tabs: &[Tab], remov
         places.flat_map(|at| [site.point(&blank.top, at), site.point(&blank.bottom, at)]).collect();
     points.first()?;
     points.extend(tabs.iter().flat_map(|tab| {
-        (0..6).map(|side| tab.0[1] + Vector::ith(side / 2, if side % 2 == 0 { 1.0 } else { -1.0 }) * TAB_WIDTH_MM)
+        (0..6).map(|side| tab.screw + Vector::ith(side / 2, if side % 2 == 0 { 1.0 } else { -1.0 }) * tab.width_mm)
     }));
-    Some(Grid::around(points, frame_around(removal), (settings.thickness_mm / 2.4).min(0.4), 1.6))
+    // A brow and a tab stand out of the blank.
+    let margin_mm = if site.brow(settings.style).is_some() || !tabs.is_empty() { 3.6 } else { 1.6 };
+    Some(Grid::around(points, frame_around(removal), (settings.thickness_mm / 2.4).min(0.4), margin_mm))
 }
 
 /// A field that is only computed in the blocks of voxels that its surface can reach.
@@ -76,24 +78,6 @@ pub fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_
     changes.into_iter().for_each(|(voxel, mm)| part[voxel] = mm);
 }
 
-/// The outer face of any tab. On an inlay it rises out of the part in a ramp. On an onlay it is the part's own.
-fn tab_top(site: &Site, blank: &Blank, settings: &Settings) -> Image {
-    /// Where the ramp starts and ends, from the edge of the opening.
-    const RAMP_MM: [f32; 2] = [-8.5, -1.0];
-    if settings.style == Style::Onlay {
-        return blank.top.clone();
-    }
-    // Where the bone slopes, a clearance that is wider than usual takes as much off the tab's under side.
-    let wider_mm = (settings.clearance_mm - Settings::default().clearance_mm).max(0.0);
-    let thickness_mm = TAB_THICKNESS_MM.max(1.3 * settings.least_edge_mm) + wider_mm;
-    let on_bone = outline::over_bone(site);
-    Volume::from_voxels(on_bone.grid, |pixel| {
-        let [start, end] = RAMP_MM;
-        let risen = outline::smoothstep((site.on_vault(&site.opening, pixel) - start) / (end - start));
-        blank.top[pixel] + (on_bone[pixel] + thickness_mm - site.outer[pixel]) * risen
-    })
-}
-
 /// The part before any hole is made, or `None` where nothing is left of it.
 pub fn shape(
     site: &Site,
@@ -105,17 +89,14 @@ pub fn shape(
     safety_mm: f32,
 ) -> Option<Field> {
     let (grid, sheet) = (grid_for(site, blank, settings, tabs, removal)?, &site.sheet);
-    let tab_top = (!tabs.is_empty()).then(|| tab_top(site, blank, settings));
+    let tabs = tab::Solids::new(site, blank, settings, tabs);
+    let brow_face = site.brow(settings.style).map(Brow::face);
     let mut part = near_surface(grid, |point| {
-        let [above, below, beyond] = blank.distances(sheet, point);
-        let Some(top) = &tab_top else { return above.max(below).max(beyond) };
-        let (ray, radius) = (point - sheet.centre, (point - sheet.centre).norm());
-        let on_contour = sheet.centre + ray * (sheet.value(&site.outer, point) / radius);
-        let aside =
-            tabs.iter().map(|tab| distance_to_segment(tab.0, on_contour) - TAB_WIDTH_MM / 2.0).fold(f32::MAX, f32::min);
-        // A tab reaches down into an inlay, and the bone trims it where it lies on that.
-        let under = if settings.style == Style::Inlay { sheet.value(&blank.top, point) - 0.5 - radius } else { below };
-        above.max(below).max(beyond).min(aside.max(radius - sheet.value(top, point)).max(under))
+        let [mut above, below, beyond] = blank.distances(sheet, point);
+        if let Some(face) = &brow_face {
+            above = face(sheet, point, [above, sheet.value(&blank.top, point) - sheet.value(&site.outer, point)]);
+        }
+        tabs.as_ref().map_or(above.max(below).max(beyond), |tabs| tabs.joined(point, [above, below, beyond]))
     });
     clear_of_bone(&mut part, skull, settings.clearance_mm, safety_mm);
 
@@ -155,10 +136,13 @@ pub fn carve(part: &mut Field, axis: [Point; 2], radius_mm: f32) {
     }
 }
 
-pub fn drill(part: &mut Field, site: &Site, blank: &Blank, holes: &[Hole], diameter_mm: f32) {
+pub fn drill(part: &mut Field, site: &Site, blank: &Blank, holes: &[Hole]) {
+    /// The drill starts this far over the outer face, and ends this far under the inner.
+    const RUN_OUT_MM: f32 = 3.0;
     for hole in holes {
-        let depth_mm = site.sheet.value(&blank.top, hole.at) - site.sheet.value(&blank.bottom, hole.at);
-        carve(part, [hole.at + hole.axis * 5.0, hole.at - hole.axis * (depth_mm + 1.0)], diameter_mm / 2.0);
+        let depth_mm = (hole.at - site.sheet.centre).norm() - site.sheet.value(&blank.bottom, hole.at);
+        let ends = [RUN_OUT_MM, -depth_mm - RUN_OUT_MM].map(|mm| hole.at + hole.axis * mm);
+        carve(part, ends, hole.diameter_mm / 2.0);
     }
 }
 

@@ -6,19 +6,16 @@
 use rayon::prelude::*;
 
 use super::fit::Fit;
-use super::fixation::{self, LEAST_BONE_MM};
-use super::{Edit, Fault, Hole, Host, Purpose, Settings};
+use super::{Edit, Fault, Hole, Host, Purpose, Settings, screw};
 use crate::mesh::{Tree, area_normal, middle};
 use crate::region::{Footprint, Wall};
-use crate::volume::{Point, Vector, distance_to_segment, frame_around};
+use crate::volume::{Point, Vector, distance_to_segment};
 
 pub const LEAST_COVERED: f32 = 0.95;
 /// A part may reach this far past the inner table, and needs the surgeon's eye from half of that.
 pub const MOST_INTRUSION_MM: f32 = 5.0;
 /// The material that a hole must have all round it.
 pub const LEAST_WEB_MM: f32 = 0.7;
-/// Self-tapping cranial screws are 3 to 5 mm long.
-const SCREW_MM: f32 = 5.0;
 /// How far over a hole's listed place the part may lie, as a tab does, and how thick it may be under that.
 const OVER_HOLE_MM: f32 = 6.0;
 const THROUGH_MM: f32 = 30.0;
@@ -28,15 +25,6 @@ struct Facet {
     at: Point,
     normal: Vector,
     area_mm2: f32,
-}
-
-/// Lines along a hole's axis, at `radius_mm` from it, each given by the point at which it starts over the part.
-pub fn ring(hole: &Hole, radius_mm: f32) -> impl Iterator<Item = Point> + use<> {
-    const LINES: usize = 16;
-    let frame = frame_around(hole.axis);
-    let over = hole.at + hole.axis * OVER_HOLE_MM;
-    let turns = (0..LINES).map(|line| line as f32 * std::f32::consts::TAU / LINES as f32);
-    turns.map(move |turn| over + frame * Vector::new(turn.cos(), turn.sin(), 0.0) * radius_mm)
 }
 
 /// The value that at least `area_mm2` of some weighted values reach, with its place. A lone triangle says nothing.
@@ -99,7 +87,7 @@ impl Soundness<'_> {
             self.edits.iter().any(reaches)
         };
         let is_covered = |ray: &&Vector| {
-            let meets_hole = |hole: &Hole| passes_within(**ray, hole.at, self.settings.hole_diameter_mm / 2.0 + 1.0);
+            let meets_hole = |hole: &Hole| passes_within(**ray, hole.at, hole.diameter_mm / 2.0 + 1.0);
             self.part().cast(sheet.centre, **ray, f32::MAX).is_some() || self.holes.iter().any(meets_hole)
         };
         let inside = self.footprint.places_within(EDGE_MM + self.settings.clearance_mm).step_by(EVERY);
@@ -110,7 +98,7 @@ impl Soundness<'_> {
     /// A hole is open along its axis, and has material all round it.
     fn is_whole(&self, hole: &Hole) -> bool {
         let meets_part = |from: Point| self.part().cast(from, -hole.axis, THROUGH_MM).is_some();
-        let mut web = ring(hole, self.settings.hole_diameter_mm / 2.0 + LEAST_WEB_MM);
+        let mut web = hole.ring(hole.diameter_mm / 2.0 + LEAST_WEB_MM, OVER_HOLE_MM);
         !meets_part(hole.at + hole.axis * OVER_HOLE_MM) && web.all(meets_part)
     }
 
@@ -154,31 +142,6 @@ impl Soundness<'_> {
         worst(facets.iter().filter_map(|facet| Some((depth_mm(facet)?, facet))).collect(), LEAST_AREA_MM2)
     }
 
-    fn screw(&self, hole: &Hole) -> Option<Fault> {
-        const AIR_HU: f32 = -400.0;
-        const STEP_MM: f32 = 0.5;
-        let radius_mm = self.settings.hole_diameter_mm / 2.0;
-        let under = fixation::bone_along(&self.host.skull.field, hole.at, hole.axis);
-        let entry = hole.at - hole.axis * under.as_ref().map_or(0.0, |bone| bone.start);
-        let path = [hole.at, entry - hole.axis * SCREW_MM];
-        let meets_air = self.host.hu.is_some_and(|hu| {
-            let hu = hu.sampler(0.0);
-            let depths = (1..=(SCREW_MM / STEP_MM) as usize).map(|step| step as f32 * STEP_MM);
-            let around = |mm: f32| {
-                ring(hole, radius_mm).map(move |over| over + (entry - hole.at) - hole.axis * (OVER_HOLE_MM + mm))
-            };
-            depths.flat_map(around).any(|point| hu(point) < AIR_HU)
-        });
-        let bone_mm = under.map_or(0.0, |bone| bone.end - bone.start);
-        if meets_air {
-            Some(Fault::ScrewInAir(hole.at))
-        } else if self.host.metal.iter().any(|&metal| distance_to_segment(path, metal) < radius_mm + 0.5) {
-            Some(Fault::ScrewOnMetal(hole.at))
-        } else {
-            (bone_mm < LEAST_BONE_MM).then_some(Fault::ScrewUnheld { mm: bone_mm, at: hole.at })
-        }
-    }
-
     /// A point of the metal that lies in the part, or under it on its way in.
     fn metal(&self) -> Option<Fault> {
         let blocks = |point: &&Point| self.part().cast(**point, -self.fit.removal, f32::MAX).is_some();
@@ -192,7 +155,10 @@ impl Soundness<'_> {
         let mut faults = self.fit.faults();
         faults.extend((share_covered < LEAST_COVERED).then_some(Fault::Uncovered(share_covered)));
         faults.extend(
-            self.holes.iter().filter(|hole| hole.purpose == Purpose::Screw).filter_map(|hole| self.screw(hole)),
+            self.holes
+                .iter()
+                .filter(|hole| hole.purpose == Purpose::Screw)
+                .filter_map(|hole| screw::fault(hole, self.host)),
         );
         // Only a solid has tunnels to count.
         if !faults.iter().any(|fault| matches!(fault, Fault::Invalid(_))) {

@@ -4,6 +4,7 @@ mod cubes;
 mod extract;
 mod patches;
 mod reduce;
+mod thin_out;
 mod tree;
 mod validity;
 
@@ -118,13 +119,13 @@ impl Mesh {
     /// Fewer triangles, by collapsing edges whose quadric error is under `error_mm`. `locked` vertices stay.
     ///
     /// The result can be flawed or stray further than the error says: check it.
-    pub fn simplified(&self, error_mm: f32, locked: &[bool]) -> Vec<[u32; 3]> {
+    fn simplified(&self, error_mm: f32, locked: &[bool], options: meshopt::SimplifyOptions) -> Vec<[u32; 3]> {
         let positions: Vec<[f32; 3]> = self.vertices.iter().map(|&vertex| vertex.into()).collect();
         let Ok(vertices) = meshopt::VertexDataAdapter::new(bytemuck::cast_slice(&positions), size_of::<[f32; 3]>(), 0)
         else {
             return self.triangles.clone();
         };
-        let options = meshopt::SimplifyOptions::ErrorAbsolute;
+        let options = options | meshopt::SimplifyOptions::ErrorAbsolute;
         meshopt::simplify_with_locks(self.triangles.as_flattened(), &vertices, locked, 0, error_mm, options, None)
             .as_chunks()
             .0

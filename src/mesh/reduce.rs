@@ -38,7 +38,7 @@ impl Mesh {
     /// As few triangles as will stay valid and within `tolerance_mm` of this valid mesh. At worst, the mesh itself.
     pub fn reduced(&self, tolerance_mm: f32) -> Self {
         let mut locked = vec![false; self.vertices.len()];
-        let simplify = |locked: &[bool]| self.simplified(0.3 * tolerance_mm, locked);
+        let simplify = |locked: &[bool]| self.simplified(0.3 * tolerance_mm, locked, meshopt::SimplifyOptions::None);
         let normals = self.vertex_normals();
         let (own, mut triangles) = rayon::join(|| Tree::new(self), || simplify(&locked));
         let cells = Grid::around(self.vertices.iter().copied(), nalgebra::Matrix3::identity(), 1.0, 2.0);

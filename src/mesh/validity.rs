@@ -28,27 +28,30 @@ fn passes_through(face: [Point; 3], from: Point, to: Point) -> bool {
     a.min(b) < -ROUNDING_MM && a.max(b) > ROUNDING_MM && pierce(face, from, to - from).is_some()
 }
 
-impl Mesh {
-    /// The vertices around which the triangles do not form exactly one closed fan.
-    pub fn irregular_vertices(&self) -> Vec<(u32, Flaw)> {
-        let mut spokes: Vec<[u32; 3]> =
-            self.triangles.iter().flat_map(|&[a, b, c]| [[a, b, c], [b, c, a], [c, a, b]]).collect();
-        spokes.par_sort_unstable();
-        let flaw = |fan: &[[u32; 3]]| {
-            if fan.len() < 3 || fan.windows(2).any(|pair| pair[0][1] == pair[1][1]) {
+/// The vertices around which the triangles do not form exactly one closed fan.
+pub(super) fn irregular(triangles: &[[u32; 3]]) -> Vec<(u32, Flaw)> {
+    let mut spokes: Vec<[u32; 3]> = triangles.iter().flat_map(|&[a, b, c]| [[a, b, c], [b, c, a], [c, a, b]]).collect();
+    spokes.par_sort_unstable();
+    let flaw = |fan: &[[u32; 3]]| {
+        if fan.len() < 3 || fan.windows(2).any(|pair| pair[0][1] == pair[1][1]) {
+            return Some(Flaw::NotManifold);
+        }
+        let mut at = 0;
+        for step in 1..=fan.len() {
+            let Some(next) = fan.iter().position(|spoke| spoke[1] == fan[at][2]) else { return Some(Flaw::Open) };
+            if (next == 0) != (step == fan.len()) {
                 return Some(Flaw::NotManifold);
             }
-            let mut at = 0;
-            for step in 1..=fan.len() {
-                let Some(next) = fan.iter().position(|spoke| spoke[1] == fan[at][2]) else { return Some(Flaw::Open) };
-                if (next == 0) != (step == fan.len()) {
-                    return Some(Flaw::NotManifold);
-                }
-                at = next;
-            }
-            None
-        };
-        spokes.par_chunk_by(|a, b| a[0] == b[0]).filter_map(|fan| Some((fan[0][0], flaw(fan)?))).collect()
+            at = next;
+        }
+        None
+    };
+    spokes.par_chunk_by(|a, b| a[0] == b[0]).filter_map(|fan| Some((fan[0][0], flaw(fan)?))).collect()
+}
+
+impl Mesh {
+    pub fn irregular_vertices(&self) -> Vec<(u32, Flaw)> {
+        irregular(&self.triangles)
     }
 
     /// The number of connected surfaces.

@@ -209,6 +209,27 @@ pub fn level_line(image: &Image) -> Vec<Point> {
     level_lines(image).into_iter().max_by_key(Vec::len).unwrap_or_default()
 }
 
+pub fn length_mm(line: &[Point]) -> f32 {
+    line.windows(2).map(|pair| (pair[1] - pair[0]).norm()).sum()
+}
+
+/// `count` points at even steps round a closed line. `shift` is where in its step each lies, from 0 to 1.
+pub fn evenly(line: &[Point], count: usize, shift: f32) -> Vec<Point> {
+    let sides = line.iter().zip(line.iter().cycle().skip(1)).map(|(from, to)| (to - from).norm());
+    let walked_mm: Vec<f32> = sides
+        .scan(0.0, |sum, side| {
+            *sum += side;
+            Some(*sum)
+        })
+        .collect();
+    let Some(&length_mm) = walked_mm.last() else { return Vec::new() };
+    let point = |index: usize| {
+        let wanted_mm = length_mm * (index as f32 + shift) / count as f32;
+        line[walked_mm.partition_point(|&mm| mm < wanted_mm).min(line.len() - 1)]
+    };
+    (0..count).map(point).collect()
+}
+
 /// The slope of an image at a pixel, a sheet's millimetre.
 pub fn gradient(image: &Image, at: Point) -> nalgebra::Vector2<f32> {
     nalgebra::Vector2::from_fn(|a, _| {

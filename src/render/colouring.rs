@@ -2,7 +2,7 @@
 
 use super::ColourMap;
 
-/// What the implant's colour shows. Those after the first are in the order of its shape's lists of values.
+/// What colour shows. From thickness to mirror, they are in the order of the lists of values of a part's shape.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Colouring {
     Plain,
@@ -10,13 +10,16 @@ pub enum Colouring {
     Gap,
     Uncertainty,
     Mirror,
+    /// On the host, and not on the part.
+    Bone,
 }
 
 impl Colouring {
-    pub const ALL: [Self; 5] = [Self::Plain, Self::Thickness, Self::Gap, Self::Uncertainty, Self::Mirror];
+    pub const ALL: [Self; 6] = [Self::Plain, Self::Thickness, Self::Gap, Self::Uncertainty, Self::Mirror, Self::Bone];
 
     pub fn name(self) -> &'static str {
-        ["Plain", "Thickness", "Gap to bone", "Uncertainty", "Above the mirrored side"][self as usize]
+        ["Plain", "Thickness", "Gap to bone", "Uncertainty", "Above the mirrored side", "Bone for screws"]
+            [self as usize]
     }
 
     pub fn map(self, thickness_mm: f32) -> Option<ColourMap> {
@@ -24,8 +27,12 @@ impl Colouring {
             [[0.3, 0.1, 0.45], [0.23, 0.35, 0.6], [0.13, 0.6, 0.58], [0.42, 0.8, 0.36], [0.98, 0.9, 0.2]];
         const SIGNED: [[f32; 3]; 5] =
             [[0.15, 0.35, 0.8], [0.55, 0.7, 0.95], [0.95, 0.95, 0.95], [0.95, 0.6, 0.45], [0.8, 0.15, 0.15]];
+        /// Red is too thin to hold a screw, and green takes its full bite.
+        const HOLDING: [[f32; 3]; 5] =
+            [[0.75, 0.1, 0.1], [0.9, 0.3, 0.2], [0.98, 0.82, 0.3], [0.55, 0.78, 0.45], [0.2, 0.55, 0.4]];
         let (range, colours) = match self {
             Self::Plain => return None,
+            Self::Bone => return Some(ColourMap { list: 0, range: [0.0, 6.0], colours: HOLDING }),
             Self::Thickness => ([0.0, (1.3 * thickness_mm / 2.0).ceil().max(1.0) * 2.0], RISING),
             Self::Gap | Self::Uncertainty => ([0.0, 2.0], RISING),
             Self::Mirror => ([-4.0, 4.0], SIGNED),

@@ -84,8 +84,8 @@ fn a_case_of_format_1_opens_whole() {
     assert!(matches!(
         case.regions()[0].edits[..],
         [
-            Edit::Tab(_),
-            Edit::AddHole(_),
+            Edit::Tab { .. },
+            Edit::AddHole { .. },
             Edit::RemoveHole(_),
             Edit::Raise { .. },
             Edit::Trim { .. },
@@ -207,6 +207,39 @@ fn the_patients_name_is_only_exported_on_request_and_stays_text() {
         );
         assert!(!std::fs::read_to_string(folder.path().join("report.json")).unwrap().contains("Zebra"));
     }
+}
+
+#[test]
+fn a_name_in_any_script_is_printed() {
+    let mut case = Case::open(FORMAT_1.as_ref()).unwrap();
+    for name in ["Łukasz Şahin", "Иванов Иван", "山田太郎", "כהן"] {
+        Arc::make_mut(&mut case.head).identity.patient_name = name.into();
+        let folder = tempfile::tempdir().unwrap();
+        export::write(&case, folder.path(), Options { name_in_pdf: true, ..Options::default() }, &quiet()).unwrap();
+        assert_says(pdf_text(folder.path()), name);
+    }
+}
+
+#[test]
+fn the_exported_skull_is_small_and_closed_and_unchanged_beside_the_part() {
+    let folder = tempfile::tempdir().unwrap();
+    export::write(&DEMO, folder.path(), Options::default(), &quiet()).unwrap();
+    let bytes = std::fs::read(folder.path().join("skull.stl")).unwrap();
+    let corners =
+        bytes[84..].chunks(50).flat_map(|record| bytemuck::pod_read_unaligned::<[[u32; 3]; 3]>(&record[12..48]));
+    let mut places = std::collections::HashMap::new();
+    let mut index = |corner: [u32; 3]| {
+        let next = places.len() as u32;
+        *places.entry(corner).or_insert(next)
+    };
+    let triangles = corners.map(&mut index).collect::<Vec<u32>>().as_chunks().0.to_vec();
+    let full = DEMO.restoration().unwrap().surface();
+    assert!(3 * triangles.len() < full.triangles.len(), "{} of {}", triangles.len(), full.triangles.len());
+    assert_eq!(calvaria::mesh::Mesh { vertices: Vec::new(), triangles }.irregular_vertices(), []);
+    let implant = crate::implants::part(&DEMO);
+    let tree = calvaria::mesh::Tree::new(&implant.mesh);
+    let mut beside = full.vertices.iter().filter(|&&vertex| tree.is_near(vertex, 7.5));
+    assert!(beside.all(|vertex| places.contains_key(&<[f32; 3]>::from(*vertex).map(f32::to_bits))));
 }
 
 #[test]

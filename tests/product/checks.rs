@@ -6,7 +6,7 @@ use calvaria::mesh::{self, Mesh, Tree};
 use calvaria::volume::{Field, Point, Vector, Volume};
 
 use crate::implants::{designed, edited, middle, part};
-use crate::support::{CPU, DEMO, assert_says, quiet};
+use crate::support::{CPU, DEMO, assert_says, quiet, skull_of};
 
 /// What a part is judged with, besides the demo's host and outline.
 #[derive(Default)]
@@ -52,7 +52,7 @@ fn about_the_middle() -> impl Fn(Point) -> [f32; 2] + Sync {
 }
 
 fn with_a_tab() -> std::sync::Arc<Implant> {
-    edited(vec![Edit::Tab(part(&DEMO).rim[0].at)])
+    edited(vec![Edit::tab(part(&DEMO).rim[0].at)])
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_tunnel_must_be_listed_and_a_listed_hole_must_be_there() {
     let whole = without(|_| 1.0);
     let place = about_the_middle();
     let drilled = without(|at| place(at)[0] - 1.0);
-    let listed = [Hole { purpose: Purpose::Drainage, at: middle(), axis: part(&DEMO).removal, bone_mm: None }];
+    let listed = [Hole::new(Purpose::Drainage, middle(), part(&DEMO).removal, 2.0, skull_of(&DEMO))];
     assert_eq!(faults_of(&drilled, Evidence { holes: &listed, ..Evidence::default() }), []);
     assert_eq!(faults_of(&drilled, Evidence::default()), [Fault::Tunnels { found: 1, listed: 0 }]);
     assert_eq!(faults_of(&whole, Evidence { holes: &listed, ..Evidence::default() }), [Fault::BrokenHole(middle())]);
@@ -70,8 +70,8 @@ fn a_tunnel_must_be_listed_and_a_listed_hole_must_be_there() {
 fn a_hole_in_the_edge_and_a_tab_that_is_trimmed_off_are_faults() {
     let rim = part(&DEMO).rim[0];
     let is_broken = |edits| edited(edits).faults.iter().any(|fault| matches!(fault, Fault::BrokenHole(_)));
-    assert!(is_broken(vec![Edit::AddHole(rim.at - rim.outward * 0.8)]));
-    assert!(is_broken(vec![Edit::Tab(rim.at), Edit::Trim { at: rim.at, radius_mm: 16.0 }]));
+    assert!(is_broken(vec![Edit::hole(rim.at - rim.outward * 0.8)]));
+    assert!(is_broken(vec![Edit::tab(rim.at), Edit::Trim { at: rim.at, radius_mm: 16.0 }]));
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn a_sweep_of_settings_and_edits_gives_sound_parts() {
                 radius_mm: between(15.0, 50.0),
             },
             Edit::Trim { at: rim[(place + rim.len() / 2) % rim.len()].at, radius_mm: between(3.0, 10.0) },
-            Edit::Tab(rim[place].at),
+            Edit::tab(rim[place].at),
         ];
         let implant = designed(|plan| {
             plan.settings = settings.clone();

@@ -98,11 +98,8 @@ fn full_thickness_is_that_of_the_bone_across_the_head() {
 fn holes_can_be_added_and_removed_singly() {
     let before = part(&DEMO);
     assert_eq!(before.mesh.tunnels(), before.holes.len());
-    let after = edited(vec![
-        Edit::AddHole(middle()),
-        Edit::RemoveHole(before.holes[0].at),
-        Edit::RemoveHole(before.holes[1].at),
-    ]);
+    let after =
+        edited(vec![Edit::hole(middle()), Edit::RemoveHole(before.holes[0].at), Edit::RemoveHole(before.holes[1].at)]);
     assert_eq!((after.mesh.tunnels(), heights(&after.mesh, middle()).len()), (before.holes.len() - 1, 0));
 }
 
@@ -114,11 +111,47 @@ fn a_contour_edit_raises_its_point_and_leaves_the_rim_flush() {
     assert!(after.measures.step_mm.unwrap().median < 0.3);
 }
 
+/// How far an edit moves the inner and the outer face, on the ray through a point.
+fn moved_mm(edits: Vec<Edit>, through: Point) -> [f32; 2] {
+    let centre = DEMO.survey().unwrap().pose().centre();
+    let [before, after] = [Vec::new(), edits].map(|edits| {
+        let solid = designed(|plan| {
+            plan.settings.drainage_holes = false;
+            plan.settings.rim_holes = false;
+            plan.choice(&DEMO.regions()[0]).edits = edits;
+        });
+        let mut radii = solid.mesh.crossings(centre, (through - centre).normalize());
+        radii.sort_by(f32::total_cmp);
+        radii
+    });
+    [0, 1].map(|face| after[face] - before[face])
+}
+
+#[test]
+fn beside_the_rim_it_is_the_dragged_point_that_rises_most() {
+    let rim = part(&DEMO).rim[0];
+    let at = rim.at - rim.outward * 7.0;
+    let raise = || vec![Edit::Raise { at, mm: 2.0, radius_mm: 30.0 }];
+    assert_near(moved_mm(raise(), at)[1], 2.0, 0.1);
+    assert!(moved_mm(raise(), at - rim.outward * 6.0)[1] < 2.0);
+}
+
+#[test]
+fn a_build_up_raises_the_outer_face_alone_and_smoothing_takes_a_bump_down() {
+    let [inner, outer] = moved_mm(vec![Edit::BuildUp { at: middle(), mm: 3.0, radius_mm: 20.0 }], middle());
+    assert_near(inner, 0.0, 0.1);
+    assert_near(outer, 3.0, 0.1);
+    let bump = Edit::Raise { at: middle(), mm: 2.0, radius_mm: 6.0 };
+    let smooth = Edit::Smooth { at: middle(), radius_mm: 20.0 };
+    assert!(moved_mm(vec![bump, smooth], middle())[1] < 0.6);
+    assert_near(moved_mm(vec![smooth], middle())[1], 0.0, 0.2);
+}
+
 #[test]
 fn a_tab_lies_on_the_bone_and_a_trim_draws_the_outline_back() {
     let before = part(&DEMO);
     let (tab, trim) = (before.rim[0], before.rim[before.rim.len() / 2]);
-    let after = edited(vec![Edit::Tab(tab.at), Edit::Trim { at: trim.at, radius_mm: 8.0 }]);
+    let after = edited(vec![Edit::tab(tab.at), Edit::Trim { at: trim.at, radius_mm: 8.0 }]);
     assert_fits(&after);
     let (tree, screw) =
         (Tree::new(&after.mesh), after.holes.iter().find(|hole| hole.purpose == Purpose::Screw).unwrap());

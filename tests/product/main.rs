@@ -6,6 +6,7 @@ mod command_line;
 mod completion;
 mod dicom;
 mod fields;
+mod fixation;
 mod formats;
 mod implants;
 mod maxflow;

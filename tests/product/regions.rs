@@ -160,9 +160,9 @@ fn an_old_mesh_is_removed_with_its_flange() {
     let bone = SKULL.sampler(9.0);
     let case = planned(operated(|at, hu| {
         let is_outside = bone(at + at.coords.normalize()) > bone(at);
-        let strands = (at.y * 1.6).sin().abs().min((at.z * 1.6).sin().abs()) - 0.5;
+        let strands = -(at.y * 1.9).sin().max(((at.z + 0.6 * at.x) * 1.9).sin()) / 1.9;
         let mesh =
-            share(((bone(at) - 0.8).abs() - 0.45).max(LEFT.beside(at) - 7.0).max(strands)) * f32::from(is_outside);
+            share(((bone(at) - 0.8).abs() - 0.5).max(LEFT.beside(at) - 7.0).max(strands)) * f32::from(is_outside);
         (without_bone(hu, LEFT.beside(at)) + 5000.0 * mesh).min(3071.0)
     }));
     assert_eq!(kinds(&case), [(Some(Kind::Defect), true); 2]);

@@ -107,6 +107,10 @@ impl Window {
     fn picture(&mut self, view: &str) -> Vec<[u8; 4]> {
         self.harness.remove_cursor();
         self.harness.run_steps(2);
+        self.rendered(view)
+    }
+
+    fn rendered(&mut self, view: &str) -> Vec<[u8; 4]> {
         let (view, image) = (self.harness.get_by_label(view).rect(), self.harness.render().unwrap());
         let shown = image.enumerate_pixels().filter(|(x, y, _)| view.contains(egui::pos2(*x as f32, *y as f32)));
         shown.map(|(_, _, pixel)| pixel.0).collect()
@@ -181,7 +185,8 @@ fn a_resection_is_drawn_reshaped_and_exported_with_its_guide() {
     let before_mm3 = removed_mm3(&window);
     let further = flap.on_outer_table(34.0, -1.57);
     window.drag(SCENE, [points(&window)[6], further]);
-    assert!((points(&window)[6] - further).norm() < 1.5 && removed_mm3(&window) > before_mm3 + 200.0);
+    crate::support::assert_near((points(&window)[6] - further).norm(), 0.0, 1.5);
+    assert!(removed_mm3(&window) > before_mm3 + 200.0);
     let on_curve = window.case().regions()[1].outline.curve(2.0)[5];
     window.click_at(SCENE, on_curve, PointerButton::Primary);
     assert_eq!(points(&window).len(), 9);
@@ -198,6 +203,66 @@ fn a_resection_is_drawn_reshaped_and_exported_with_its_guide() {
     assert!(["guide-2.stl", "implant-1.stl", "implant-2.stl"].iter().all(|name| plan.join(name).exists()));
     let report: serde_json::Value = serde_json::from_slice(&std::fs::read(plan.join("report.json")).unwrap()).unwrap();
     assert_eq!([0, 1].map(|part| &report["implants"][part]["settings"]["material"]), ["peek", "pmma"]);
+}
+
+#[test]
+fn tabs_are_placed_and_a_tab_and_a_hole_are_moved_and_deleted() {
+    const SCENE: usize = 3;
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &DEMO);
+    let holes = |window: &Window| crate::implants::part(window.case()).holes.clone();
+    let screws = |window: &Window| holes(window).into_iter().filter(|hole| hole.bone_mm.is_some()).collect::<Vec<_>>();
+    window.click("Tabs, screws and holes");
+    window.click("Place tabs");
+    let placed = screws(&window);
+    assert!(placed.len() >= 3 && window.can("Export STL"));
+    let plain = window.picture("3D view");
+    window.click("Show bone thickness");
+    assert!(window.picture("3D view").iter().zip(&plain).filter(|(now, before)| now != before).count() > 3000);
+
+    window.click("Select");
+    let along_rim = placed[0].at + placed[0].axis.cross(&(placed[0].at - crate::implants::middle())).normalize() * 12.0;
+    window.drag(SCENE, [placed[0].at, along_rim]);
+    assert!(screws(&window).len() == placed.len() && window.shows("safe length"));
+    assert!(screws(&window).iter().any(|screw| (screw.at - along_rim).norm() < 5.0));
+    window.click("Delete it");
+    assert_eq!(screws(&window).len(), placed.len() - 1);
+
+    let before = holes(&window);
+    let hole = before[before.len() - 5];
+    window.click_at(SCENE, hole.at, PointerButton::Primary);
+    window.harness.key_press(Key::Delete);
+    window.settle();
+    assert!(holes(&window).len() == before.len() - 1 && !holes(&window).contains(&hole));
+}
+
+#[test]
+fn a_contour_drag_shows_at_once_and_the_mould_can_be_viewed() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &DEMO);
+    window.click("Shape by hand");
+    window.click("Contour");
+    let before = window.picture("3D view");
+    let from = window.harness.state().session().unwrap().on_screen(3, crate::implants::middle()).unwrap();
+    let to = from - egui::vec2(0.0, 120.0);
+    window.harness.hover_at(from);
+    window.harness.drag_at(from);
+    window.harness.hover_at(to);
+    window.harness.run_steps(3);
+    let during = window.rendered("3D view");
+    let is_part = |pixel: &[u8; 4]| pixel[2] > pixel[0].saturating_add(70);
+    let reshaded = during.iter().zip(&before).filter(|(now, before)| is_part(now) && is_part(before) && now != before);
+    assert!(reshaded.count() > 1500 && window.case().regions()[0].edits.is_empty());
+    window.harness.drop_at(to);
+    window.settle();
+    assert!(matches!(window.case().regions()[0].edits[..], [calvaria::implant::Edit::Raise { mm: 3.8..4.2, .. }]));
+
+    let with_head = window.implant_pixels();
+    window.click("Export options");
+    window.click("View the mould");
+    assert!(window.implant_pixels() < with_head / 2, "the outer half hides the part");
+    window.click("View the mould");
+    assert_eq!(window.implant_pixels(), with_head);
 }
 
 #[test]

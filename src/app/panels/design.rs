@@ -2,12 +2,11 @@
 
 use eframe::egui::{self, RichText, Ui};
 
-use super::{folded, grid, length, steps};
+use super::{folded, grid, length, shaping};
 use crate::app::theme::{self, Icon};
-use crate::app::tools::Tool;
 use crate::app::views::Layers;
 use crate::app::{Action, Session};
-use crate::case::{Grade, Note, Parts, Region};
+use crate::case::{Grade, Note, Parts};
 use crate::export;
 use crate::implant::{Edit, Implant, Material, Settings, Style};
 
@@ -70,7 +69,13 @@ fn dimensions(ui: &mut Ui, settings: &mut Settings) {
     ui.checkbox(&mut settings.drainage_holes, "Drainage holes");
     ui.checkbox(&mut settings.rim_holes, if settings.style == Style::Inlay { "Suture holes" } else { "Screw holes" });
     grid(ui, "holes", |ui| {
-        length(ui, "Diameter", &mut settings.hole_diameter_mm, 1.0..=6.0, "Of every hole");
+        length(
+            ui,
+            "Diameter",
+            &mut settings.hole_diameter_mm,
+            Edit::HOLE_DIAMETER_MM,
+            "Of every hole that has no size of its own",
+        );
         length(ui, "Pitch", &mut settings.hole_pitch_mm, 4.0..=50.0, "Between drainage holes");
         length(
             ui,
@@ -99,25 +104,6 @@ fn sawing(ui: &mut Ui, settings: &mut Settings) {
             Settings::KERF_MM,
             "The width of the saw's cut, for the guide's slot",
         );
-    });
-}
-
-fn direction(ui: &mut Ui, session: &mut Session, region: &Region) {
-    let is_direction = |edit: &Edit| matches!(edit, Edit::Direction { .. });
-    let is_chosen = region.edits.iter().any(is_direction);
-    ui.horizontal(|ui| {
-        ui.weak("Insertion");
-        let automatic =
-            ui.selectable_label(!is_chosen, "Automatic").on_hover_text("The direction that loses least to undercuts");
-        let from_view = ui
-            .selectable_label(is_chosen, "Along 3D view")
-            .on_hover_text("Turn the 3D view to look along the way in, then click this");
-        let along_view = Edit::Direction { at: region.outline.points()[0], removal: session.viewing.towards_viewer() };
-        if automatic.clicked() || from_view.clicked() {
-            let edits = &mut session.draft.choice(region).edits;
-            edits.retain(|edit| !is_direction(edit));
-            edits.extend(from_view.clicked().then_some(along_view));
-        }
     });
 }
 
@@ -186,10 +172,5 @@ pub fn show(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
         folded(ui, "The cut", |ui| with_settings(session, |settings| sawing(ui, settings)));
     }
     folded(ui, "Dimensions and holes", |ui| with_settings(session, |settings| dimensions(ui, settings)));
-    if let Some(region) = session.region().filter(|region| region.make) {
-        folded(ui, "Edit by hand", |ui| {
-            steps::tools(ui, session, &[&Tool::SHAPING[..2], &Tool::SHAPING[2..]], actions);
-            direction(ui, session, &region);
-        });
-    }
+    shaping::show(ui, session, actions);
 }

@@ -6,6 +6,7 @@ mod design;
 mod display;
 mod prompts;
 mod regions;
+mod shaping;
 pub mod shortcuts;
 mod start;
 mod steps;

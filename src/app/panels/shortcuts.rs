@@ -36,6 +36,7 @@ fn keys() -> Vec<(KeyboardShortcut, &'static str, Action)> {
         (command, Key::Z, "Undo", Action::Undo),
         (none, Key::Escape, "Cancel the job, or put the tool down", Action::Cancel),
         (none, Key::Enter, "Close the outline", Action::Outline(Outlining::Finish)),
+        (none, Key::Delete, "Delete the selected hole or tab", Action::DeleteFixture),
         (none, Key::F1, "This list", Action::ShowShortcuts),
     ];
     let all =

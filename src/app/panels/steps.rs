@@ -1,6 +1,6 @@
 //! The way through a case, from the top down, with the next step lit.
 
-use eframe::egui::{Align2, FontId, Rect, RichText, Ui, vec2};
+use eframe::egui::{self, Align2, FontId, Rect, RichText, Ui, vec2};
 
 use super::{design, folded, grid, length, regions};
 use crate::app::theme::{self, Icon, Look};
@@ -87,7 +87,14 @@ fn export(ui: &mut Ui, session: &mut Session, busy: bool, actions: &mut Vec<Acti
             .then_some(Action::Ask(Question::ExportFolder)),
     );
     folded(ui, "Export options", |ui| {
-        ui.checkbox(&mut session.export.mould, "Two-part mould").on_hover_text("For casting the part in PMMA");
+        ui.horizontal(|ui| {
+            ui.checkbox(&mut session.export.mould, "Two-part mould").on_hover_text("For casting the part in PMMA");
+            let is_shown = session.viewing.mould.is_some();
+            let view = ui.add_enabled(ready && !busy, egui::Button::selectable(is_shown, "View the mould"));
+            if view.clicked() && session.viewing.mould.take().is_none() {
+                actions.push(Action::ShowMould);
+            }
+        });
         ui.checkbox(&mut session.export.name_in_pdf, "Patient's name in the PDF")
             .on_hover_text("Without this, the export carries only the case code");
     });

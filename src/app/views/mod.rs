@@ -1,17 +1,21 @@
 //! Three linked slice views and a 3D view. Each is drawn to a texture when it changes, and annotated over that.
 
 mod canvas;
+mod fixtures;
 mod layers;
 mod outlines;
 mod overlay;
 mod scene;
 mod slice;
 
+use std::sync::Arc;
+
 use eframe::egui::{self, Rect, Sense, Ui, vec2};
 
 use super::theme::{self, Icon};
 use super::tools::Tool;
 use super::{Action, Message, Session};
+use crate::implant::Edit;
 use crate::io::Head;
 use crate::render::{Camera, Colouring};
 use crate::volume::{Point, Vector};
@@ -19,6 +23,7 @@ pub use canvas::Graphics;
 pub use layers::Layers;
 use outlines::Sight;
 use overlay::Frame;
+pub use scene::Mould;
 
 pub const BONE_WINDOW_HU: [f32; 2] = [-500.0, 1500.0];
 pub const SOFT_WINDOW_HU: [f32; 2] = [-135.0, 215.0];
@@ -35,6 +40,8 @@ pub struct Viewing {
     pub show_overlay: bool,
     pub layers: Layers,
     pub colouring: Colouring,
+    /// While there is one, the 3D view shows it in place of the head.
+    pub mould: Option<Mould>,
     /// How far from the crosshair the 3D view is cut open, if it is.
     pub cut_mm: Option<f32>,
     cut_normal: Vector,
@@ -60,6 +67,7 @@ impl Viewing {
             show_overlay: true,
             layers: Layers::AFTER,
             colouring: Colouring::Plain,
+            mould: None,
             cut_mm: None,
             cut_normal: Vector::z(),
             slide_mm: 0.0,
@@ -122,6 +130,23 @@ fn pan_and_zoom(ui: &Ui, response: &egui::Response, camera: &mut Camera) -> bool
     pans
 }
 
+/// How far a drag has pulled a point out of the head. Seen from the side, the point follows the pointer. Seen from
+/// above, where it cannot, a drag up the screen raises it.
+fn pulled_mm(sight: &Sight, at: Point, pointer: egui::Pos2) -> f32 {
+    /// The sine of the least angle between the line of sight and the way out at which the point can follow.
+    const FROM_THE_SIDE: f32 = 0.5;
+    const POINTS_A_MM: f32 = 30.0;
+    let frame = sight.frame;
+    let drag = pointer - frame.project(at);
+    let a_millimetre_out = frame.project(at + (at - sight.head_centre).normalize()) - frame.project(at);
+    let mm = if a_millimetre_out.length() > frame.points(FROM_THE_SIDE) {
+        drag.dot(a_millimetre_out) / a_millimetre_out.length_sq()
+    } else {
+        -drag.y / POINTS_A_MM
+    };
+    mm.clamp(-Edit::MOST_RISE_MM, Edit::MOST_RISE_MM)
+}
+
 /// Feeds the pointer to the pen.
 fn use_pen(
     session: &mut Session,
@@ -132,6 +157,9 @@ fn use_pen(
     let tool = session.pen.tool;
     if Tool::OUTLINING.contains(&tool) {
         sight.use_pen(session, response, actions);
+        return Ok(());
+    } else if tool == Tool::Select {
+        sight.move_fixtures(session, response);
         return Ok(());
     }
     let Sight { frame, under, .. } = sight;
@@ -157,7 +185,10 @@ fn use_pen(
     }
     match (tool, pen.path.first().zip(pen.path.last())) {
         (Tool::Ruler, Some((&from, &to))) => pen.ruler = Some([from, to]),
-        (Tool::Contour, Some(_)) => pen.rise_mm = (pen.rise_mm - response.drag_delta().y / 30.0).clamp(-10.0, 10.0),
+        (_, Some((&at, _))) if tool.raises() => {
+            let pulled = response.interact_pointer_pos().map(|pointer| pulled_mm(sight, at, pointer));
+            pen.rise_mm = pulled.filter(|_| !response.clicked()).unwrap_or(pen.rise_mm);
+        }
         (Tool::Navigate | Tool::Contrast, Some((&at, _))) => session.viewing.crosshair = at,
         _ => {}
     }
@@ -171,7 +202,10 @@ pub fn show(
     message: &mut Option<Message>,
     actions: &mut Vec<Action>,
 ) {
-    (session.viewing.probe, session.viewing.frames) = (None, [None; 4]);
+    session.viewing.probe = None;
+    session.viewing.frames = [None; 4];
+    let current = session.case.parts().and_then(|parts| parts.implant(session.selected));
+    session.viewing.mould.take_if(|mould| current.is_none_or(|implant| !Arc::ptr_eq(implant, &mould.of)));
     for (view, rect) in layout(ui.max_rect(), session.viewing.enlarged).into_iter().enumerate() {
         let Some(rect) = rect.filter(|rect| rect.is_positive()) else { continue };
         let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(rect).id_salt(view));

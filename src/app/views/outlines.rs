@@ -31,7 +31,7 @@ impl Sight<'_> {
         (point - self.frame.camera.target).dot(&self.frame.camera.axes()[2])
     }
 
-    fn shows(&self, point: Point) -> bool {
+    pub fn shows(&self, point: Point) -> bool {
         if self.is_slice {
             self.height(point).abs() < SLAB_MM
         } else {
@@ -40,7 +40,7 @@ impl Sight<'_> {
     }
 
     /// Over a hole there is no surface, and the point lies as far from the head's middle as one beside it.
-    fn place(&self, pointer: Pos2, beside: Option<Point>) -> Option<Point> {
+    pub fn place(&self, pointer: Pos2, beside: Option<Point>) -> Option<Point> {
         let over_hole = |beside: Point| {
             let towards = self.frame.camera.axes()[2];
             let offset = self.frame.unproject(pointer) - self.head_centre;
@@ -52,7 +52,7 @@ impl Sight<'_> {
     }
 
     /// The index of the nearest of some points that is in sight and in the pointer's reach.
-    fn grabbed(&self, points: &[Point], pointer: Pos2) -> Option<usize> {
+    pub fn grabbed(&self, points: &[Point], pointer: Pos2) -> Option<usize> {
         let in_sight = points.iter().enumerate().filter(|(_, point)| self.shows(**point));
         let distances = in_sight.map(|(index, &point)| (index, self.frame.project(point).distance(pointer)));
         distances.filter(|&(_, away)| away < GRAB_POINTS).min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
@@ -176,6 +176,7 @@ impl Sight<'_> {
             Err(_) => self.paint_line(ui, &pen.clicks, theme::OUTLINE),
         }
         self.paint_points(ui, &pen.clicks);
+        self.paint_fixture(ui, session);
         if pen.tool == Tool::CutBack {
             ui.painter()
                 .line(pen.path.iter().map(|&at| self.frame.project(at)).collect(), Stroke::new(2.0, theme::TEXT));

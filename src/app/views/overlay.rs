@@ -40,7 +40,7 @@ impl Frame {
         self.camera.unproject(glam(place - self.rect.min), glam(self.rect.size()))
     }
 
-    fn points(&self, mm: f32) -> f32 {
+    pub fn points(&self, mm: f32) -> f32 {
         mm / self.camera.mm_a_pixel(glam(self.rect.size()))
     }
 

@@ -10,7 +10,8 @@ use super::overlay::{self, Frame};
 use super::{SCENE, pan_and_zoom, use_pen};
 use crate::app::tools::Tool;
 use crate::app::{Action, Session, theme};
-use crate::render::{BONE_COLOUR, ColourMap, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR, Shape, Surface};
+use crate::implant::Implant;
+use crate::render::{BONE_COLOUR, ColourMap, Colouring, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR, Shape, Surface};
 use crate::segment::Skull;
 use crate::volume::{Field, Point, Vector};
 
@@ -18,10 +19,32 @@ const STALE_COLOUR: [f32; 3] = [0.5, 0.55, 0.6];
 const MISSING_COLOUR: [f32; 3] = [0.9, 0.6, 0.75];
 const METAL_COLOUR: [f32; 3] = [0.75, 0.5, 1.0];
 const CEMENT_COLOUR: [f32; 3] = [0.5, 0.58, 0.95];
+const MOULD_COLOUR: [f32; 3] = [0.72, 0.72, 0.76];
 const LOOSE_COLOUR: [f32; 3] = [0.95, 0.55, 0.2];
 
+/// A part's mould, as it is drawn.
+pub struct Mould {
+    pub of: Arc<Implant>,
+    /// The inner and the outer.
+    pub halves: [Shape; 2],
+}
+
+impl Mould {
+    /// Opened, with the part between its halves.
+    fn surfaces(&self, session: &Session, plain: impl Fn(&Shape, [f32; 3], f32) -> Surface) -> Vec<Surface> {
+        const OPEN_MM: f32 = 35.0;
+        let apart = self.of.removal * (OPEN_MM + session.viewing.slide_mm);
+        let [inner, outer] = &self.halves;
+        let cast = session.assets.parts.iter().filter(|part| Arc::ptr_eq(&part.of.implant, &self.of));
+        let halves = [(inner, -apart), (outer, apart)]
+            .map(|(half, offset)| Surface { offset, ..plain(half, MOULD_COLOUR, 1.0) });
+        cast.map(|part| plain(&part.implant, IMPLANT_COLOUR, 1.0)).chain(halves).collect()
+    }
+}
+
 fn surfaces(session: &Session, map: Option<ColourMap>) -> Vec<Surface> {
-    let (assets, viewing, current) = (&session.assets, &session.viewing, session.case.parts().is_some());
+    let Session { assets, viewing, .. } = session;
+    let current = session.case.parts().is_some();
     let cut = viewing.cut_mm.map(|mm| (viewing.crosshair + viewing.cut_normal * mm, viewing.cut_normal));
     let plain = |shape: &Shape, colour, opacity| Surface {
         shape: shape.clone(),
@@ -31,16 +54,27 @@ fn surfaces(session: &Session, map: Option<ColourMap>) -> Vec<Surface> {
         map: None,
         cut,
     };
+    if let Some(mould) = &viewing.mould {
+        return mould.surfaces(session, plain);
+    }
     let layers = viewing.layers;
+    let maps_bone = viewing.colouring == Colouring::Bone;
     let unless_stale = |colour| if current { colour } else { STALE_COLOUR };
     let mut surfaces = Vec::new();
     for part in &assets.parts {
-        let offset = part.of.implant.removal * viewing.slide_mm;
-        let implant = plain(&part.implant, unless_stale(IMPLANT_COLOUR), layers.implant);
-        surfaces.push(Surface { offset, map: map.filter(|_| current), ..implant });
+        let implant = match session.preview_of(part) {
+            Some(preview) => plain(preview, IMPLANT_COLOUR, layers.implant),
+            None => Surface {
+                map: map.filter(|_| current && !maps_bone),
+                ..plain(&part.implant, unless_stale(IMPLANT_COLOUR), layers.implant)
+            },
+        };
+        surfaces.push(Surface { offset: part.of.implant.removal * viewing.slide_mm, ..implant });
         surfaces.extend(part.guide.iter().map(|guide| plain(guide, unless_stale(GUIDE_COLOUR), layers.guide)));
     }
-    let missing = assets.missing.iter().flat_map(|(_, shapes)| shapes);
+    let bone_maps = assets.restored.iter().flat_map(|restored| &restored.bone_maps).filter(|_| maps_bone);
+    surfaces.extend(bone_maps.map(|shape| Surface { map, ..plain(shape, BONE_COLOUR, layers.skull) }));
+    let missing = assets.restored.iter().flat_map(|restored| &restored.missing);
     surfaces.extend(missing.map(|shape| plain(shape, MISSING_COLOUR, layers.missing)));
     if let Some(skull) = &assets.skull {
         surfaces.extend(skull.removed.iter().map(|shape| plain(shape, REMOVED_COLOUR, layers.removed)));
@@ -83,9 +117,10 @@ impl NearWall {
 }
 
 /// The nearest visible point under a place on the screen, where it lies when its part is seated.
-fn pick(surfaces: &[Surface], frame: &Frame, place: egui::Pos2) -> Option<Point> {
+fn pick(surfaces: &[Surface], through_these: &[&Shape], frame: &Frame, place: egui::Pos2) -> Option<Point> {
     let (through, towards) = (frame.unproject(place), frame.camera.axes()[2]);
-    let hits = surfaces.iter().filter(|surface| surface.opacity > 0.3).flat_map(|surface| {
+    let is_solid = |surface: &&Surface| surface.opacity > 0.3 && !through_these.contains(&&surface.shape);
+    let hits = surfaces.iter().filter(is_solid).flat_map(|surface| {
         let visible =
             move |mm: &f32| surface.cut.is_none_or(|(at, normal)| (through + towards * *mm - at).dot(&normal) <= 0.0);
         surface
@@ -122,9 +157,13 @@ pub fn show(
     // What changes the plan acts on the near wall, unless the view has been cut open to reach the inside.
     let may_reach_inside = Tool::VIEWING.contains(&session.pen.tool) || session.viewing.cut_mm.is_some();
     let near_wall = NearWall::of(session, camera.axes()[2]);
-    let under = |place| pick(&surfaces, &before, place).filter(|&at| may_reach_inside || near_wall.holds(at));
+    // An outline's point is dragged to the bone under a guide, and not onto the guide.
+    let parts = session.assets.parts.clone();
+    let guides: Vec<&Shape> = parts.iter().flat_map(|part| &part.guide).collect();
+    let under = |place| pick(&surfaces, &guides, &before, place).filter(|&at| may_reach_inside || near_wall.holds(at));
     let sight = Sight { frame: &before, is_slice: false, head_centre: session.case.head.centre, under: &under };
-    let used = if pans { Ok(()) } else { use_pen(session, response, &sight, actions) };
+    let used =
+        if pans || session.viewing.mould.is_some() { Ok(()) } else { use_pen(session, response, &sight, actions) };
     // A drag that did not begin with a tool on a surface turns the view.
     if response.dragged_by(egui::PointerButton::Primary) && !pans && !session.pen.is_down() {
         camera.orbit(overlay::glam(response.drag_delta()) / 150.0);

@@ -34,8 +34,7 @@ fn steps(ui: &Ui) -> f32 {
 /// Where the slice cuts the implants and, while they are shown, the guides.
 fn paint_parts(ui: &Ui, view: usize, frame: &Frame, session: &Session, graphics: &mut Graphics) {
     let parts = &session.assets.parts;
-
-    let implants = parts.iter().map(|part| part.implant.clone()).collect();
+    let implants = parts.iter().map(|part| session.preview_of(part).unwrap_or(&part.implant).clone()).collect();
     let guides =
         parts.iter().filter(|_| session.viewing.layers.guide > 0.0).filter_map(|part| part.guide.clone()).collect();
     let is_current = session.case.parts().is_some();
@@ -109,11 +108,7 @@ pub fn show(
         sight.paint(ui, session);
     }
     if let Some(rim) = station {
-        let step = rim.step_mm.map(|mm| format!(", step {mm:+.1} mm")).unwrap_or_default();
-        frame.title(
-            ui,
-            &format!("Rim section: {}{step}", rim.gap_mm.map_or("free edge".into(), |mm| format!("gap {mm:.1} mm"))),
-        );
+        frame.title(ui, &format!("Rim section: {rim}"));
     } else {
         let position = normal.abs() * viewing.crosshair.coords.dot(&normal.abs());
         frame.title(

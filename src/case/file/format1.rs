@@ -8,11 +8,11 @@ use super::format2::{self, RegionRecord, RestorationRecord, SkullRecord, SurveyR
 use crate::case::restore::Sawing;
 use crate::case::{self, Choice, Inferred, Made};
 use crate::complete::{Defect, Prediction};
-use crate::implant::{Edit, Implant, Revision, Settings};
+use crate::implant::{self, Hole, Implant, Revision, Settings};
 use crate::io::Head;
 use crate::region::{Proposal, Removal};
 use crate::segment::{self, Label, Maps, Seed, Segmentation, Skull};
-use crate::volume::{Bits, Grid, Piece, Point};
+use crate::volume::{Bits, Grid, Piece, Point, Vector};
 
 /// A defect was left out if its centre lay this near one that the plan listed.
 const SAME_DEFECT_MM: f32 = 8.0;
@@ -33,6 +33,29 @@ struct Plan {
     /// Each applied to the defect that it was nearest.
     edits: Vec<Edit>,
     left_out: Vec<Point>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+enum Edit {
+    AddHole(Point),
+    RemoveHole(Point),
+    Tab(Point),
+    Raise { at: Point, mm: f32, radius_mm: f32 },
+    Trim { at: Point, radius_mm: f32 },
+    Direction { at: Point, removal: Vector },
+}
+
+impl Edit {
+    fn migrated(self) -> implant::Edit {
+        match self {
+            Self::AddHole(at) => implant::Edit::hole(at),
+            Self::RemoveHole(at) => implant::Edit::RemoveHole(at),
+            Self::Tab(at) => implant::Edit::tab(at),
+            Self::Raise { at, mm, radius_mm } => implant::Edit::Raise { at, mm, radius_mm },
+            Self::Trim { at, radius_mm } => implant::Edit::Trim { at, radius_mm },
+            Self::Direction { at, removal } => implant::Edit::Direction { at, removal },
+        }
+    }
 }
 
 #[derive(PartialEq, Deserialize)]
@@ -108,14 +131,14 @@ impl Plan {
     /// A choice for each defect, anchored where its proposal has its middle or, with no proposal, at its centre.
     fn choices(&self, defects: &[Defect], proposals: &[Proposal]) -> Vec<Choice> {
         let points: Vec<Vec<Point>> = defects.iter().map(Defect::some_points).collect();
-        let nearest = |edit: &Edit| {
+        let nearest = |edit: &implant::Edit| {
             let distance =
                 |index: usize| points[index].iter().map(|at| (at - edit.at()).norm()).fold(f32::MAX, f32::min);
             (0..defects.len()).min_by(|&a, &b| distance(a).total_cmp(&distance(b)))
         };
         let choice = |(index, defect): (usize, &Defect)| Choice {
             make: Some(self.left_out.iter().all(|centre| (centre - defect.centre).norm() >= SAME_DEFECT_MM)),
-            edits: self.edits.iter().filter(|edit| nearest(edit) == Some(index)).copied().collect(),
+            edits: self.edits.iter().map(|edit| edit.migrated()).filter(|edit| nearest(edit) == Some(index)).collect(),
             ..Choice::at(proposals.get(index).map_or(defect.centre, |proposal| proposal.middle))
         };
         defects.iter().enumerate().map(choice).collect()
@@ -133,10 +156,13 @@ impl Parts {
     /// Nothing was removed, so the host is the skull, just as the parts were checked against it.
     fn migrated(self, proposals: &[Proposal], skull: &Arc<Skull>, missing: &[Defect]) -> RestorationRecord<'static> {
         let region = |(implant, proposal): (Option<Arc<Implant>>, &Proposal)| {
-            let mut implant = implant?;
-            Arc::make_mut(&mut implant).revision = Revision::of_mesh(&implant.mesh);
+            let mut implant = Arc::unwrap_or_clone(implant?);
+            implant.revision = Revision::of_mesh(&implant.mesh);
+            for hole in &mut implant.holes {
+                *hole = Hole::new(hole.purpose, hole.at, hole.axis, self.plan.settings.hole_diameter_mm, &skull.field);
+            }
             Some(RegionRecord {
-                made: Some(Made { implant, guide: None }),
+                made: Some(Made { implant: Arc::new(implant), guide: None }),
                 sawing: Sawing { outline: proposal.outline.clone(), draft_degrees: self.plan.settings.draft_degrees },
                 removal: Ok(Removal::default()),
             })

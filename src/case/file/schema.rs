@@ -108,10 +108,12 @@ schema! {
         #[serde(default = "usual_kerf_mm")] kerf_mm: f32,
     }
     enum Edit {
-        AddHole(Point),
+        AddHole { at: Point, diameter_mm: Option<f32> },
         RemoveHole(Point),
-        Tab(Point),
+        Tab { at: Point, width_mm: f32, diameter_mm: Option<f32> },
         Raise { at: Point, mm: f32, radius_mm: f32 },
+        BuildUp { at: Point, mm: f32, radius_mm: f32 },
+        Smooth { at: Point, radius_mm: f32 },
         Trim { at: Point, radius_mm: f32 },
         Direction { at: Point, removal: Vector },
     }
@@ -199,7 +201,10 @@ schema! {
         purpose: Purpose,
         #[serde(rename = "position_lps")] at: Point,
         #[serde(rename = "axis_lps")] axis: Vector,
+        #[serde(default)] diameter_mm: f32,
         bone_mm: Option<f32>,
+        #[serde(default)] safe_length_mm: Option<f32>,
+        #[serde(default)] made_by: Option<Edit>,
     }
     struct RimPoint {
         at: Point,
