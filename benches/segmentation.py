@@ -22,8 +22,8 @@ THIN_CTS = ("pcir-head", "frontal-defect", "cq500-thin-1", "cq500-thin-2", "cq50
 OPERATED_CTS = ("pcir-head", "frontal-defect", "suboccipital-defect")
 # The vault is taken as the bone within this height of the vertex, which ends about at the brow.
 VAULT_HEIGHT_MM = 75
-# The squama reaches this far under the vault's floor. Rays from there must rise at the front, to clear the orbits.
-SQUAMA_DEPTH_MM, ORBIT_RISE = 30, 0.55
+# The squama reaches this far under the vault's floor. From there, the lowest rays rise to the brow and dip to the occiput.
+SQUAMA_DEPTH_MM, FLOOR_SLOPE = 30, 0.6
 # Denser than any soft tissue, or a vessel with contrast beside it.
 FAINTEST_WALL_HU = 250
 SCALP_HU = 40
@@ -147,7 +147,7 @@ def false_holes_mm2(ct: sitk.Image, skull: sitk.Image) -> float:
     """The area of the rays that meet no bone, though the CT is dense where the nearest other ray meets it."""
     count = 60000
     rays = directions(count)
-    rays = rays[rays[:, 2] > ORBIT_RISE * rays[:, 1].clip(max=0) ** 2]
+    rays = rays[rays[:, 2] > -FLOOR_SLOPE * rays[:, 1]]
     radii_mm = np.arange(45, 135, 0.4)
     centre = vault_centre(skull) - [0, 0, SQUAMA_DEPTH_MM]
     in_bone = values_at(skull, centre + rays[:, None] * radii_mm[:, None]) > 0.25

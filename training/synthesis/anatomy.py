@@ -13,6 +13,8 @@ FAT_HU = -100.0
 LEAST_DIPLOE_HU, LEAST_MARROW_HU = 20.0, 220.0
 # Marrow that is nearly as dense as its tables would look like cement.
 DENSEST_MARROW_SHARE = 0.65
+# Some bone is cortex right through, but for its canals. They must not pass for the bubbles of cement.
+SOLID_SHARE = 0.12
 
 
 def bone_density(bone: Tensor, least_marrow_hu: float) -> Tensor:
@@ -25,6 +27,9 @@ def bone_density(bone: Tensor, least_marrow_hu: float) -> Tensor:
     depth = blur(bone, uniform(1.2, 3.2))
     in_marrow = step(depth - uniform(0.74, 0.96) + uniform(0, 0.03) * noise(shape, 25), uniform(0.02, 0.15))
     density = torch.lerp(cortex, marrow.clamp(min=least_marrow_hu).minimum(cortex), in_marrow)
+    if random() < SOLID_SHARE:
+        canals = step(noise(shape, uniform(3, 8)) - uniform(1.2, 2.2), 0.6)
+        density = cortex * (1 - uniform(0.3, 0.9) * canals * in_marrow)
     if random() < 0.4:
         thin = 1 - step(blur(bone, 2.5) - 0.42, 0.3)
         density *= 1 - uniform(0.2, 0.75) * thin

@@ -23,7 +23,9 @@ SIDE, TISSUE_SIDE = 64, 104
 SCANNERS = 4
 # Of the blocks that are cut from the vault.
 OPERATED_SHARE = 0.75
-CLIPPED_SHARE = 0.06
+CLIPPED_SHARE, ENDED_SHARE = 0.05, 0.06
+# What adds less than this to soft tissue is never taken for bone.
+CLUTTER_HU = 180
 # Of the blocks that are cut from the teeth.
 FILLED_SHARE = 0.85
 VAULT_HEIGHT_MM = 100
@@ -34,10 +36,10 @@ TOOTH_HU, TOOTH_DEPTH_MM = 2200, 150
 class Region(Enum):
     """Where a block is cut, with its share of the blocks. The vault is what implants are planned on."""
 
-    VAULT = 0.49
-    THIN = 0.16
-    BASE = 0.24
-    TEETH = 0.11
+    VAULT = 0.45
+    THIN = 0.17
+    BASE = 0.29
+    TEETH = 0.09
 
 
 @dataclass
@@ -49,6 +51,8 @@ class Block:
     bone: Tensor
     metal: Tensor
     cement: Tensor
+    clutter: Tensor
+    """What was added, is dense and is not bone: objects, implants and streaks."""
     known: Tensor
 
 
@@ -170,16 +174,24 @@ def make(head: Skull) -> Block:
         tissue.hu = torch.lerp(tissue.hu, fields.blur(tissue.hu, uniform(0.5, 1)), changed)
     if region is Region.TEETH and random() < FILLED_SHARE:
         dental.add_fillings(tissue)
-    at = (torch.arange(SIDE) - (SIDE - 1) / 2) * SPACING_MM / VOXEL_MM + (TISSUE_SIDE - 1) / 2
-    scans = torch.stack([scanner.scan(tissue.hu, tissue.metal, at, head.already_scanned) for _ in range(SCANNERS)])
-    shrink = [fields.gaussian(at, TISSUE_SIDE, 0.62)] * 3
-    bone, metal, cement, known = (
-        fields.along(share, *shrink).half() for share in (tissue.bone, tissue.metal, tissue.cement, tissue.known)
-    )
-    block = Block(scans.half(), bone, metal, cement, (known > 0.7).half())
+    block = scanned(tissue, untouched, head.already_scanned)
     if random() < CLIPPED_SHARE:
         clip_view(block)
+    if random() < ENDED_SHARE:
+        end_series(block)
     return block
+
+
+def scanned(tissue: Tissue, untouched_hu: Tensor, already_scanned: bool) -> Block:
+    at = (torch.arange(SIDE) - (SIDE - 1) / 2) * SPACING_MM / VOXEL_MM + (TISSUE_SIDE - 1) / 2
+    # In thick slices, sound bone looks like cement, so they must never teach that it is.
+    thin_slices = bool(tissue.cement.any())
+    scans = [scanner.scan(tissue.hu, tissue.metal, at, already_scanned, thin_slices) for _ in range(SCANNERS)]
+    is_denser = tissue.hu > untouched_hu.clamp(min=0) + CLUTTER_HU
+    shares = (tissue.bone, tissue.metal, tissue.cement, is_denser * (1 - tissue.bone), tissue.known)
+    shrink = [fields.gaussian(at, TISSUE_SIDE, 0.62)] * 3
+    bone, metal, cement, clutter, known = (fields.along(share, *shrink).half() for share in shares)
+    return Block(torch.stack(scans).half(), bone, metal, cement, clutter, (known > 0.7).half())
 
 
 def clip_view(block: Block) -> None:
@@ -187,5 +199,12 @@ def clip_view(block: Block) -> None:
     towards = torch.tensor([choice([-1, 1]), uniform(-0.3, 0.3), 0])
     beyond = fields.ramp(block.bone.shape, torch.full([3], SIDE / 2), towards) > uniform(0, SIDE / 2)
     block.scans.masked_fill_(beyond, AIR_HU)
-    for share in (block.bone, block.metal, block.cement):
+    for share in (block.bone, block.metal, block.cement, block.clutter):
         share.masked_fill_(beyond, 0)
+
+
+def end_series(block: Block) -> None:
+    """Ends the series inside the block. The product repeats the last slice beyond it."""
+    last = randrange(SIDE * 2 // 5, SIDE * 4 // 5)
+    block.scans[:, last + 1 :] = block.scans[:, last, None]
+    block.known[last + 1 :] = 0

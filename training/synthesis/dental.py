@@ -6,7 +6,7 @@ from random import choice, gauss, randint, random, uniform
 import torch
 from torch import Tensor
 
-from .fields import distance_from, gaussian, log_uniform, pick, step
+from .fields import distance_from, gaussian, log_uniform, noise, pick, step
 from .tissue import AIR_HU, VOXEL_MM, Tissue
 
 ANGLES = 120
@@ -60,21 +60,13 @@ def along_jaw(first: Tensor) -> Tensor:
     return torch.cat([centres, opposite + torch.randn(randint(1, 4), 2) * torch.tensor([14, 5])])
 
 
-def add_row(block: Tissue, middle: Tensor, strength_hu: float) -> Tensor:
-    """Puts fillings into the slices around a voxel, and gives the HU of their streaks."""
+def add_layer(block: Tissue, slices: Tensor, centres: Tensor, radii: Tensor, strength_hu: float) -> None:
+    """Puts discs of metal into some slices, with their streaks. `slices` is the share of each slice."""
     size = len(block.hu)
-    centres = along_jaw(middle[1:])
-    radii = (1.5 + 3 * torch.rand(len(centres))) / VOXEL_MM
-    outside = torch.stack(
-        [
-            distance_from([1, size, size], torch.tensor([0, *centre]))[0] - radius
-            for centre, radius in zip(centres, radii, strict=True)
-        ]
-    ).amin(0)
-    from_middle_mm = (torch.arange(size) - middle[0]).abs()[:, None, None] * VOXEL_MM
-    slices = step(uniform(0.7, 3) - from_middle_mm, 1.5)
-    fillings = step(-outside - 4 * (1 - slices), 1) * (slices > 0)
-    block.replace(fillings, uniform(8000, 20000))
+    from_centres = [distance_from([1, size, size], torch.tensor([0, *centre]))[0] for centre in centres]
+    outside = (torch.stack(from_centres) - radii[:, None, None]).amin(0)
+    fillings = slices * step(uniform(0, 1.5) * noise([1, size, size], 6)[0] - outside, 1)
+    block.replace(fillings, uniform(6000, 20000))
     block.metal = block.metal.maximum(fillings)
 
     streaks = back_projected(measurement_error(paths_through(centres - size / 2, radii)), size)
@@ -82,20 +74,23 @@ def add_row(block: Tissue, middle: Tensor, strength_hu: float) -> Tensor:
     streaks *= strength_hu / (streaks.std() + 1e-6)
     # Scatter lights up the tissue around the metal.
     glow = uniform(0, 1) * strength_hu * (-outside.clamp(min=0) * VOXEL_MM / uniform(3, 12)).exp()
-    return slices * (streaks + glow)
+    block.hu = (block.hu + slices * (streaks + glow)).clamp_(min=AIR_HU)
 
 
 def add_fillings(block: Tissue) -> None:
-    """One or two rows of fillings, as in the upper and the lower jaw."""
+    """Fillings are drawn in layers, because each slice meets other parts of them and so has streaks of its own."""
     site = pick((block.bone > 0.5) & (block.hu > DENSE_HU))
     if site is None:
         site = pick(block.bone > 0.5)
     if site is None:
         return
     distant = random() < DISTANT_SHARE
-    middle = site + distant * torch.tensor([0, gauss(0, 45), gauss(0, 45)]).clamp(-70, 70)
-    streaks = torch.zeros_like(block.hu)
-    for row in range(randint(1, 2)):
-        offset = row * torch.tensor([gauss(0, 8), gauss(0, 6), gauss(0, 6)])
-        streaks += add_row(block, middle + offset, log_uniform(150, 700) if distant else uniform(300, 1500))
-    block.hu = (block.hu + streaks).clamp_(min=AIR_HU)
+    centres = along_jaw(site[1:] + distant * (45 * torch.randn(2)).clamp(-70, 70))
+    strength_hu = log_uniform(150, 700) if distant else uniform(300, 1300)
+    thickness = uniform(1, 2.5) / VOXEL_MM
+    count = randint(2, 5)
+    heights = torch.arange(len(block.hu))[:, None, None] - site[0]
+    for layer in range(count):
+        slices = step(thickness / 2 - (heights - (layer - count / 2) * thickness).abs(), 1)
+        radii = (1 + 3.5 * torch.rand(len(centres))) / VOXEL_MM
+        add_layer(block, slices, centres + 3 * torch.randn_like(centres), radii, strength_hu * uniform(0.5, 1.2))

@@ -15,8 +15,9 @@ CLIPPED_HU = 3071
 STREAK_ANGLES = 720
 # A bone kernel resolves a thin wall, and makes it as bright as a mesh. Of the other scans, some are sharpened later.
 BONE_KERNEL_SHARE, SHARPENED_SHARE = 0.2, 0.22
-# Ranges that are equally likely.
-SLICE_STEPS_MM = ((0.4, 0.8), (0.5, 1.3), (0.8, 1.3), (0.8, 1.3), (1.2, 2.2), (1.5, 3.2), (3, 7))
+# Ranges of the step between slices, which are equally likely.
+THIN_STEPS_MM = ((0.4, 0.8), (0.5, 1.3), (0.8, 1.3), (0.8, 1.3), (1.2, 2.2))
+THICK_STEPS_MM = ((1.5, 3.2), (3, 7.5))
 
 
 def rays_from(size: int, centre: Tensor) -> Tensor:
@@ -54,9 +55,9 @@ class Sampling:
     slices: Tensor
 
     @staticmethod
-    def random(size: int) -> "Sampling":
+    def random(size: int, thin_slices: bool) -> "Sampling":
         pixel = uniform(0.4, 1) / VOXEL_MM
-        step_mm = uniform(*choice(SLICE_STEPS_MM))
+        step_mm = uniform(*choice(THIN_STEPS_MM if thin_slices else THIN_STEPS_MM + THICK_STEPS_MM))
         slice_step = step_mm / VOXEL_MM
         pixels = torch.arange(-uniform(0, pixel), size + pixel, pixel)
         slices = torch.arange(-uniform(0, slice_step), size + slice_step, slice_step)
@@ -108,9 +109,9 @@ def miscalibrated(image: Tensor) -> Tensor:
     return image
 
 
-def scan(hu: Tensor, metal: Tensor, at: Tensor, already_scanned: bool) -> Tensor:
+def scan(hu: Tensor, metal: Tensor, at: Tensor, already_scanned: bool, thin_slices: bool) -> Tensor:
     """HU at the voxel indices `at` along each axis, through a random kernel, pixel size, slice thickness and dose."""
-    sampling = Sampling.random(len(hu))
+    sampling = Sampling.random(len(hu), thin_slices)
     bone_kernel = random() < BONE_KERNEL_SHARE
     if already_scanned:
         blur_mm = 0.2 if bone_kernel else choice([0.2, 0.2, uniform(0.2, 0.8)])

@@ -162,7 +162,7 @@ def perforations(flap: Flap) -> Tensor:
     second = torch.linalg.cross(flap.normal, first)
     # A third of the meshes have holes in a lattice of any direction, as a curved sheet shows far from its middle.
     axes = [first, second] if random() < 0.65 else list(torch.linalg.qr(torch.randn(3, 3))[0])
-    radians_a_voxel = math.tau * VOXEL_MM / log_uniform(1.8, 7)
+    radians_a_voxel = math.tau * VOXEL_MM / log_uniform(2.4, 7)
     waves = torch.stack([(ramp(shape, 9 * torch.rand(3), axis) * radians_a_voxel).cos_() for axis in axes])
     if random() < 0.5:
         return step(waves.amax(0) - uniform(0, 0.75), 0.6)
@@ -198,13 +198,13 @@ def cement_plate(block: Tissue, flap: Flap) -> None:
             top_mm - uniform(THINNEST_CEMENT_MM, 8) + choice([0, uniform(0, 0.6)]) * noise(shape, 25), top_mm
         )
     plate = body * flap.inside(-choice([0, uniform(0.3, 1.2), uniform(0.5, 2.5)])) * (1 - block.bone)
-    mean_hu = choice([uniform(220, 700), uniform(500, 1000), uniform(700, 1400)])
+    mean_hu = choice([uniform(220, 700), uniform(500, 950), uniform(700, 1050)])
     hu = mean_hu * (1 + choice([0, uniform(0, 0.1)]) * noise(shape, uniform(3, 12)))
     # Without bubbles, the densest plates could not be told from solid bone.
-    dense = mean_hu > 900
+    dense = mean_hu > 880
     if dense or random() < 0.5:
         bubbles = step(noise(shape, uniform(2, 5)) - uniform(1.1, 1.8 if dense else 2.3), 0.4)
-        hu = torch.lerp(hu, torch.tensor(uniform(AIR_HU, 0)), bubbles)
+        hu = torch.lerp(hu, torch.tensor(uniform(AIR_HU, -200)), bubbles)
     block.paint(plate, hu)
     block.cement = block.cement.maximum(plate)
 

@@ -20,7 +20,9 @@ PAIRED_SHARE = 0.15
 # The share of the patches that are cut around something dense that is not bone. The others are cut around bone.
 OBJECT_SHARE = 0.4
 # Fainter than this, a mesh with no bone under it looks like the squama.
-FAINT_METAL_HU = 1900
+FAINT_METAL_HU = 2200
+# A bone kernel can make the squama brighter than this, and it is then most easily taken for metal.
+BRIGHT_WALL_HU = 1400
 # In the loss for bone, against 1 for thick bone and 5 for thin.
 IMPLANT_WEIGHT = 0.5
 # In the order of the axis that each view slices.
@@ -46,12 +48,13 @@ def edge_of(bone: Tensor) -> Tensor:
 
 @dataclass
 class Batch:
-    """Stacks of patches or of slices. `bone`, `metal` and `cement` are shares of each voxel."""
+    """Stacks of patches or of slices. The truth is as in `blocks.Block`."""
 
     image: Tensor
     bone: Tensor
     metal: Tensor
     cement: Tensor
+    clutter: Tensor
     known: Tensor
     edge: Tensor
     paired: bool
@@ -59,11 +62,11 @@ class Batch:
 
     def slices(self, axis: int, every: int) -> "Batch":
         first = randint(0, every - 1)
-        stacks = (self.image, self.bone, self.metal, self.cement, self.known, self.edge)
-        image, bone, metal, cement, known, edge = (
+        stacks = (self.image, self.bone, self.metal, self.cement, self.clutter, self.known, self.edge)
+        image, bone, metal, cement, clutter, known, edge = (
             stack.movedim(1 + axis, 1)[:, first::every].flatten(0, 1) for stack in stacks
         )
-        return Batch(image, bone, metal, cement, known, edge, self.paired)
+        return Batch(image, bone, metal, cement, clutter, known, edge, self.paired)
 
 
 @dataclass(frozen=True)
@@ -89,18 +92,16 @@ FOR_CUTCNN_MULTIVIEW = Patching(sides=(40,), voxels=380_000, uses=40)
 
 def box_of_interest(block: blocks.Block, side: int) -> list[slice]:
     """A cube in the block that holds some bone, or some object."""
-    bone = block.bone > 0.5
-    wanted = (block.scans[0] > 500) & (block.bone < 0.05) if random() < OBJECT_SHARE else bone
-    site = fields.pick(wanted)
+    site = fields.pick((block.clutter if random() < OBJECT_SHARE else block.bone) > 0.5)
     middle = [blocks.SIDE // 2] * 3 if site is None else site.tolist()
     starts = (min(max(at - randint(side // 4, 3 * side // 4), 0), blocks.SIDE - side) for at in middle)
     return [slice(start, start + side) for start in starts]
 
 
 def patches(block: blocks.Block, scanners: list[int], side: int) -> Tensor:
-    """One patch of a block in a random orientation, under each of some scanners: the first five fields of `Batch`."""
+    """One patch of a block in a random orientation, under each of some scanners: the first six fields of `Batch`."""
     box = box_of_interest(block, side)
-    truth = [share[*box] for share in (block.bone, block.metal, block.cement, block.known)]
+    truth = [share[*box] for share in (block.bone, block.metal, block.cement, block.clutter, block.known)]
     stack = torch.stack([torch.stack([block.scans[scanner][*box], *truth]) for scanner in scanners])
     stack = stack.flip([axis for axis in (2, 3, 4) if random() < 0.5])
     if random() < 0.5:
@@ -129,8 +130,8 @@ class Samples:
         views = 2 if paired else 1
         drawn = [patches(self.pool.draw(), sample(range(blocks.SCANNERS), views), side) for _ in range(count // views)]
         stack = torch.stack(drawn, 1).flatten(0, 1)
-        hu, bone, metal, cement, known = stack.transpose(0, 1).contiguous()
-        return Batch(normalise(hu), bone, metal, cement, known, edge_of((bone > 0.5).float()), paired)
+        hu, bone, metal, cement, clutter, known = stack.transpose(0, 1).contiguous()
+        return Batch(normalise(hu), bone, metal, cement, clutter, known, edge_of((bone > 0.5).float()), paired)
 
 
 Criterion = Callable[[Tensor, Batch], Tensor]
@@ -156,12 +157,15 @@ def bone_weights(truth: Batch) -> Tensor:
     for the wall weighs less than bone, so that a doubtful wall stays bone: a false hole is the worse mistake.
     """
     around = neighbourhood_mean(truth.bone)
-    dense_but_not_bone = (truth.bone < 0.15) * (denser_than(200, truth) + 3.0 * denser_than(600, truth))
+    dense_far_from_bone = denser_than(200, truth) & (around < 0.03)
+    clutter = (truth.clutter > 0.4) & (truth.bone < 0.3)
     thin = (truth.bone > 0.75) & (around < 0.42)
     gap = (truth.bone < 0.25) & (around > 0.5)
-    weights = 1 + dense_but_not_bone + 4 * thin + gap
+    bright_wall = thin & denser_than(BRIGHT_WALL_HU, truth)
+    weights = 1 + 1.5 * dense_far_from_bone + 5 * clutter + 4 * thin + 10 * bright_wall + gap
 
-    mesh = (truth.metal > 0.02) & (around < 0.05)
+    is_lump = neighbourhood_mean(truth.metal) > 0.45
+    mesh = (truth.metal > 0.02) & (around < 0.05) & ~is_lump
     weights = weights.masked_fill(mesh | (truth.cement > 0.05), IMPLANT_WEIGHT)
     # A mesh that a scanner has blurred to the density of bone is no lesson: it would teach holes in the squama.
     faint = neighbourhood_mean(denser_than(FAINT_METAL_HU, truth).float()) == 0
