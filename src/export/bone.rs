@@ -23,7 +23,7 @@ pub fn test_fit_model(skull: &Field, implant: &Implant) -> Mesh {
 /// The host with far fewer triangles, and unchanged within 8 mm of what is `made` to lie on it.
 pub fn simple_skull(surface: &Mesh, made: &[&Mesh]) -> Mesh {
     /// Well under the finest scan's voxel.
-    const ERROR_MM: f32 = 0.25;
+    const ERROR_MM: f32 = 0.2;
     const CELL_MM: f32 = 4.0;
     const NEAR_CELLS: usize = 2;
     let cells = Grid::around(surface.vertices.iter().copied(), Matrix3::identity(), CELL_MM, 4.0 * CELL_MM);

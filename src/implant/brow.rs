@@ -39,6 +39,15 @@ pub struct Brow {
     bone: Field,
 }
 
+/// The forehead and the orbits' rims.
+pub fn ahead(sheet: &Sheet, pose: &Pose) -> Image<bool> {
+    let atlas_from_lps = pose.atlas_from_lps();
+    Volume::from_fn(sheet.grid, |at| {
+        let ray = atlas_from_lps * sheet.ray(at);
+        ray.x.abs().atan2(-ray.y).to_degrees() < WIDEST_DEGREES
+    })
+}
+
 /// What a brow is found from. The two distances are negative inside.
 pub struct Surroundings<'a> {
     pub sheet: &'a Sheet,
@@ -50,11 +59,9 @@ pub struct Surroundings<'a> {
 
 impl Surroundings<'_> {
     fn missing_rim(&self) -> Image<bool> {
-        let atlas_from_lps = self.pose.atlas_from_lps();
+        let is_ahead = ahead(self.sheet, self.pose);
         Volume::from_voxels(self.sheet.grid, |pixel| {
-            let ray = atlas_from_lps * self.sheet.ray(self.sheet.grid.position(pixel));
-            let is_ahead = ray.x.abs().atan2(-ray.y).to_degrees() < WIDEST_DEGREES;
-            is_ahead && self.to_missing[pixel] < 0.0 && self.to_vault[pixel] > -RIM_MM
+            is_ahead[pixel] && self.to_missing[pixel] < 0.0 && self.to_vault[pixel] > -RIM_MM
         })
     }
 

@@ -5,7 +5,7 @@
 use super::outline::Blank;
 use super::site::Site;
 use crate::region::sheet::{self, Image};
-use crate::volume::{Field, Volume};
+use crate::volume::{Field, Point, Volume};
 
 /// The part ends where it is thinner than this share of the least edge. Rounding takes the edge the rest of the way.
 const SHARE_OF_LEAST_EDGE: f32 = 0.75;
@@ -44,6 +44,14 @@ fn sound(thickness: &Image, least_mm: f32) -> Image {
     let without_necks = |radius_mm: f32| thick_enough.opened(radius_mm).redistanced(REACH_MM).blurred(FAIRING_MM);
     let whole = NECK_RADII_MM.into_iter().map(without_necks).find(|edge| !is_pierced(edge));
     whole.unwrap_or_else(|| without_necks(NECK_RADII_MM[0]))
+}
+
+/// The places within a part at which it is thinner than an edge may be, though it is sound all round them.
+pub fn weak_spots(part: &Field, site: &Site, blank: &Blank, least_edge_mm: f32) -> Vec<Point> {
+    let is_thin = thickness(part, site, blank).map(|mm| mm < least_edge_mm);
+    let enclosed = sheet::parts(&is_thin).into_iter().filter(|piece| !piece.contains([0; 3]));
+    let middles = enclosed.filter_map(|piece| piece.voxels().nth(piece.voxel_count / 2));
+    middles.map(|pixel| site.point(&site.outer, site.sheet.grid.position(pixel))).collect()
 }
 
 pub fn trim(part: &mut Field, site: &Site, blank: &Blank, least_edge_mm: f32) {

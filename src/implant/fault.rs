@@ -57,6 +57,6 @@ impl Fault {
 
     /// Whether a wider margin from the bone may mend it.
     pub(super) fn is_of_contact(&self) -> bool {
-        matches!(self, Self::Overlap(_) | Self::Blocked | Self::Invalid(_))
+        matches!(self, Self::Overlap(_) | Self::Blocked | Self::Invalid(_) | Self::Tunnels { .. })
     }
 }

@@ -16,6 +16,7 @@ mod guide;
 mod hole;
 mod insertion;
 mod measures;
+mod mending;
 mod mould;
 mod outline;
 mod revision;
@@ -104,6 +105,8 @@ const STAGE: &str = "Designing the implant";
 /// A margin from the bone in every direction, for what interpolation and simplification can add to a part. The first
 /// nearly always serves. On a thin, rough bevel the checks can find that it did not, and the next is tried.
 const SAFETY_MM: [f32; 3] = [0.08, 0.16, 0.26];
+/// Each designs the part again.
+const MOST_MENDS: usize = 4;
 
 pub fn design(
     host: Host,
@@ -115,14 +118,24 @@ pub fn design(
     settings.validate()?;
     edits.iter().try_for_each(Edit::validate)?;
     progress.report(STAGE, 0.0)?;
-    let blank = outline::Blank::new(site, settings, edits);
+    let mut blank = outline::Blank::new(site, settings, edits);
     let chosen = edits
         .iter()
         .rev()
         .find_map(|edit| if let Edit::Direction { removal, .. } = edit { Some(removal.normalize()) } else { None });
     let removal = chosen.unwrap_or_else(|| insertion::best_direction(site, &blank, &host.skull.field));
-    let brief = Brief { host, site, settings, edits, blank: &blank, removal };
-    with_enough_safety(|safety_mm| attempt(brief, safety_mm, progress), |implant| &implant.faults)
+    let mut outlined = edits.to_vec();
+    for mends_left in (0..=MOST_MENDS).rev() {
+        let brief = Brief { host, site, settings, edits, blank: &blank, removal };
+        let implant = with_enough_safety(|safety_mm| attempt(brief, safety_mm, progress), |implant| &implant.faults)?;
+        let trims = mending::trims(&implant, site, &blank, settings);
+        if trims.is_empty() || mends_left == 0 {
+            return Ok(implant);
+        }
+        outlined.extend(trims);
+        blank = outline::Blank::new(site, settings, &outlined);
+    }
+    unreachable!("the last round returns its part")
 }
 
 /// Makes something with each margin of [`SAFETY_MM`] in turn, until it has no fault that a wider one could mend.

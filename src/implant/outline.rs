@@ -10,6 +10,8 @@ use crate::volume::{Point, Volume};
 const FLANGE_GAP_MM: f32 = 0.12;
 /// The cosine of the steepest slope that a face is taken to have, seen along a ray.
 const LEAST_LEAN: f32 = 0.4;
+/// The same for an onlay, whose flange climbs the side of the orbit's rim and must keep its thickness there.
+const LEAST_ONLAY_LEAN: f32 = 0.15;
 
 /// Each image is in true millimetres.
 pub struct Blank {
@@ -68,12 +70,21 @@ fn within_trims(site: &Site, edits: &[Edit], point: Point) -> f32 {
     edits.iter().map(within).fold(f32::MIN, f32::max)
 }
 
+/// The outer face of an onlay. On slopes too steep for an offset to follow, it goes by the slope.
+fn sheet_over(site: &Site, inner: &Image, lean: &Image, thickness_mm: f32) -> Image {
+    /// On gentler slopes the offset is the truer of the two, and wins.
+    const NEARLY: f32 = 0.95;
+    let offset = offset(site, inner, thickness_mm);
+    Volume::from_voxels(inner.grid, |pixel| offset[pixel].max(inner[pixel] + NEARLY * thickness_mm / lean[pixel]))
+}
+
 impl Blank {
     pub fn new(site: &Site, settings: &Settings, edits: &[Edit]) -> Self {
         let sheet = &site.sheet;
         let unedited = if settings.style == Style::Onlay { over_bone(site) } else { site.outer.clone() };
         let Contour { radii, build_up } = Contour::edited(site, unedited, settings, edits);
-        let lean = Volume::from_fn(sheet.grid, |at| site.normal(&radii, at).dot(&sheet.ray(at)).max(LEAST_LEAN));
+        let least_lean = if settings.style == Style::Onlay { LEAST_ONLAY_LEAN } else { LEAST_LEAN };
+        let lean = Volume::from_fn(sheet.grid, |at| site.normal(&radii, at).dot(&sheet.ray(at)).max(least_lean));
         let built_up = |surface: &Image| surface.zip(&build_up, |radius, more| radius + more);
         let as_thick_as_bone = |pixel| {
             let least_mm = 1.5 * settings.least_edge_mm / lean[pixel];
@@ -81,7 +92,7 @@ impl Blank {
         };
         let [top, bottom] = match settings.style {
             // A sheet of metal is bent over its build-up, and stays as thin as it is.
-            Style::Onlay => [offset(site, &built_up(&radii), settings.thickness_mm), built_up(&radii)],
+            Style::Onlay => [sheet_over(site, &built_up(&radii), &lean, settings.thickness_mm), built_up(&radii)],
             Style::Inlay if settings.full_thickness => {
                 [built_up(&radii), Volume::from_voxels(sheet.grid, as_thick_as_bone)]
             }

@@ -3,8 +3,8 @@
 use nalgebra::{Matrix4, Vector4};
 use rayon::prelude::*;
 
-use super::Style;
 use super::measures::Inspection;
+use super::{Edit, Hole, Style};
 use crate::region::sheet;
 use crate::volume::{Field, Point, Vector, Volume};
 
@@ -73,6 +73,14 @@ impl Inspection<'_> {
         (on_part.len() >= 3 && on_bone.len() >= 3).then(|| Some(matrix.cholesky()?.solve(&moments)[3])).flatten()
     }
 
+    /// A tab stands on the bone, and its height is no step in the contour.
+    fn is_at_a_tab(&self, at: Point) -> bool {
+        /// From a tab's screw to where its shoulders have died away.
+        const REACH_MM: f32 = 11.0;
+        let is_near = |hole: &Hole| matches!(hole.made_by, Some(Edit::Tab { width_mm, .. }) if (hole.at - at).norm() < REACH_MM + width_mm / 2.0);
+        self.holes.iter().any(is_near)
+    }
+
     /// The least distance to bone from the face that lies under a rim point.
     fn gap(&self, at: Point, outward: Vector) -> Option<f32> {
         let (centre, sheet) = (self.site.sheet.centre, &self.site.sheet);
@@ -113,7 +121,7 @@ pub fn survey(inspection: &Inspection, shape: &Field) -> Vec<RimPoint> {
         let length_mm = (site.point(&blank.top, places[(index + 1) % places.len()]) - at).norm().min(3.0 * STATION_MM);
         let gap_mm = inspection.gap(at, outward);
         let step_mm = gap_mm
-            .filter(|_| inspection.settings.style == Style::Inlay)
+            .filter(|_| inspection.settings.style == Style::Inlay && !inspection.is_at_a_tab(at))
             .and_then(|_| inspection.step(at, outward, normal));
         Some(RimPoint { at, outward, normal, length_mm, gap_mm, step_mm })
     };

@@ -1,7 +1,7 @@
 //! What a region and the bone around it look like from the vault's centre. No setting of the part changes any of it.
 
 use super::Style;
-use super::brow::{Brow, Surroundings};
+use super::brow::{self, Brow, Surroundings};
 use crate::complete::{Pose, Side, chart};
 use crate::region::sheet::{self, Image, Sheet};
 use crate::region::{Footprint, Profile, Ray, Restored, Wall};
@@ -92,8 +92,10 @@ impl Site {
             outline[pixel] < 0.0 || (lacks_bone[pixel].is_finite() && outline[pixel] < reach_mm)
         };
         let outer = contour(&measured(&|ray| Some(ray.restored?[1])), &distance_to(&lacks_bone));
+        let is_ahead = brow::ahead(sheet, pose);
         let is_seat = Volume::from_voxels(sheet.grid, |pixel| {
-            let is_near = |bone: f32| bone > outer[pixel] - DEEPEST_SEAT_MM;
+            // What is left behind a missing brow lies deep, and the brow is restored over it all the same.
+            let is_near = |bone: f32| bone > outer[pixel] - DEEPEST_SEAT_MM || (is_ahead[pixel] && lacks_bone(pixel));
             profile.vault[pixel] < 0.0 && profile.rays[pixel].bone.is_some_and(is_near)
         });
         let allowed = allowed(outline, &is_seat);

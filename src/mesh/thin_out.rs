@@ -36,7 +36,7 @@ impl Block {
     fn simplified(&self, error_mm: f32, locked: &[bool]) -> Vec<[u32; 3]> {
         let locked: Vec<bool> = self.origins.iter().map(|&vertex| locked[vertex as usize]).collect();
         // Slivers would shade as scratches.
-        let triangles = self.mesh.simplified(error_mm, &locked, meshopt::SimplifyOptions::Regularize);
+        let triangles = self.mesh.simplified(error_mm, &locked, meshopt::SimplifyOptions::RegularizeLight);
         triangles.into_iter().map(|triangle| triangle.map(|vertex| self.origins[vertex as usize])).collect()
     }
 }

@@ -217,6 +217,32 @@ fn an_air_cell_beside_the_rim_is_reported() {
 }
 
 #[test]
+fn a_missing_brow_turns_into_the_orbit_as_the_bone_did() {
+    let whole = &*crate::support::patient::SKULL;
+    let surface = mesh::extract(whole);
+    // Down the forehead, the last bone that juts forward before the orbit opens.
+    let jut = |z: f32| surface.crossings(Point::new(28.0, -140.0, z), Vector::y()).into_iter().fold(f32::MAX, f32::min);
+    let heights = (0..120).map(|step| 30.0 - step as f32 / 2.0);
+    let rim_z = heights.take_while(|&z| jut(z) < jut(z + 0.5) + 3.0).last().unwrap();
+    let rim = Point::new(28.0, jut(rim_z + 3.0) - 140.0, rim_z);
+    let gap =
+        |at: Point| (at - rim - Vector::z() * 10.0).component_div(&Vector::new(16.0, 18.0, 28.0)).norm() * 16.0 - 16.0;
+    let mut case =
+        mask_case(&Volume::from_voxels(whole.grid, |at| whole[at].max(-gap(whole.grid.position(at)))), whole.grid);
+    case.update_parts(&CPU, &quiet()).unwrap();
+
+    let implant = part(&case);
+    assert_eq!(implant.faults, []);
+    let tree = Tree::new(&implant.mesh);
+    let is_on_rim = |&(at, normal): &(&Point, Vector)| {
+        gap(*at) < -4.0 && at.z < rim_z + 5.0 && at.y < rim.y + 6.0 && normal.y + normal.z < -0.5
+    };
+    let on_rim: Vec<_> = surface.vertices.iter().zip(surface.vertex_normals()).filter(is_on_rim).collect();
+    let near = on_rim.iter().filter(|(at, _)| tree.is_near(**at, 1.0)).count();
+    assert!(on_rim.len() > 100 && near * 10 > on_rim.len() * 7, "{near} of {} at {rim}", on_rim.len());
+}
+
+#[test]
 fn a_loose_fragment_leaves_no_hole_in_the_part_and_is_removed() {
     let (skull, centre) = (skull_of(&DEMO), middle() - part(&DEMO).removal * 2.0);
     let mut case =

@@ -6,7 +6,7 @@ use calvaria::case::{Case, Grade, PartError};
 use calvaria::complete::Side;
 use calvaria::implant::{Implant, Material, Settings};
 use calvaria::mesh::{Mesh, Tree};
-use calvaria::region::{Kind, Outline, RegionError, Removal};
+use calvaria::region::{Anatomy, Kind, Outline, RegionError, Removal, propose};
 use calvaria::segment::{Label, Scribble, Seed};
 use calvaria::volume::{Field, Point, Vector, Volume};
 
@@ -349,4 +349,23 @@ fn a_guided_saw_leaves_no_sliver_of_the_rim_and_no_crumb_in_the_way() {
     assert_restores(&case, 0, drawn);
     let host = &case.restoration().unwrap().host().field;
     assert!(host.grid.all().voxels().all(|voxel| host[voxel] > 0.0 || drawn.beside(host.grid.position(voxel)) > -1.8));
+}
+
+#[test]
+fn a_small_gap_whose_contour_is_uncertain_is_only_offered() {
+    let survey = TUMOUR.survey().unwrap();
+    let skull = &survey.skull;
+    let anatomy = Anatomy {
+        skull: skull.measured(),
+        segmentation: &skull.segmentation,
+        maps: TUMOUR.maps(),
+        pose: survey.pose(),
+    };
+    let kind_with_band = |mm: f32| {
+        let mut bone = survey.prediction.value.bone.clone().unwrap();
+        bone.uncertainty = bone.uncertainty.map(|band| band.map(|_| mm));
+        propose(anatomy, Some(&bone), &survey.defects, &CPU.completer().unwrap().surface).unwrap()[0].kind
+    };
+    assert_eq!([2.0, 6.0].map(kind_with_band), [Kind::Defect, Kind::Doubtful]);
+    assert!(Kind::Doubtful.is_offered());
 }
