@@ -1,37 +1,27 @@
 //! Everything that the user can ask for, and the jobs that do it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use eframe::egui;
 
-use super::assets::Assets;
 use super::job::{Job, Outcome};
 use super::session::{Revision, Session};
 use super::tools::Tool;
 use super::views::{Layers, Mould};
-use super::{App, Message, Outlining, Prompt, Question, SeriesChoice};
-use crate::case::{self, Case, EXTENSION};
+use super::{App, Message, Outlining, Prompt, Question, Source};
+use crate::case::{self, Case, CaseError, EXTENSION};
 use crate::export::{self, ExportError};
 use crate::implant;
-use crate::io::{self, Catalogue, Finding, Head, Orientation, ReadOptions, ScanError};
 use crate::nn::{Device, Role};
 use crate::progress::Progress;
-use crate::volume::{Point, Volume};
-
-#[derive(Clone)]
-pub enum Source {
-    Demo,
-    Path(PathBuf),
-    Series(Arc<Catalogue>, usize),
-    Oriented(Box<Source>, Orientation),
-    Autosave(PathBuf),
-}
+use crate::volume::Point;
 
 #[derive(Clone)]
 pub enum Action {
     Ask(Question),
     Open(Source),
+    /// Asks how the open scan lies, for this reason.
+    Reorient(String),
     Close,
     Quit,
     /// Goes on with an action that would lose unsaved work.
@@ -65,48 +55,8 @@ pub enum Action {
     ShowShortcuts,
 }
 
-fn outcome(change: impl FnOnce(&mut App) + Send + 'static) -> anyhow::Result<Outcome> {
+pub(super) fn outcome(change: impl FnOnce(&mut App) + Send + 'static) -> anyhow::Result<Outcome> {
     Ok(Box::new(change))
-}
-
-fn thumbnail(slice: &Volume<f32>) -> egui::ColorImage {
-    const SIDE: usize = 128;
-    let step = *slice.grid.size.iter().max().unwrap_or(&1) as f32 / SIDE as f32;
-    let grey = |index: usize| {
-        ((slice.interpolate_or([(index % SIDE) as f32 * step, (index / SIDE) as f32 * step, 0.0].into(), -1000.0)
-            + 400.0)
-            / 1600.0
-            * 255.0) as u8
-    };
-    egui::ColorImage::from_gray([SIDE; 2], &(0..SIDE * SIDE).map(grey).collect::<Vec<_>>())
-}
-
-enum Opened {
-    Case(Box<Case>),
-    Several(Catalogue),
-}
-
-fn open(source: &Source, reading: &ReadOptions, progress: &Progress) -> anyhow::Result<Opened> {
-    let scan = match source {
-        Source::Oriented(source, orientation) => {
-            return open(source, &ReadOptions { orientation: Some(*orientation), ..reading.clone() }, progress);
-        }
-        Source::Autosave(path) => return Ok(Opened::Case(Box::new(Case::open(path)?))),
-        Source::Path(path) if case::is_case(path) => return Ok(Opened::Case(Box::new(Case::open(path)?))),
-        Source::Path(path) if io::is_dicom(path) => {
-            let catalogue = Catalogue::of(path, progress)?;
-            if catalogue.series.len() > 1 && reading.series.is_none() {
-                return Ok(Opened::Several(catalogue));
-            }
-            catalogue.read(reading, progress)?
-        }
-        Source::Path(path) => io::read(path, reading, progress)?,
-        Source::Series(catalogue, place) => {
-            catalogue.read(&ReadOptions { series: Some((place + 1).to_string()), ..reading.clone() }, progress)?
-        }
-        Source::Demo => io::demo()?,
-    };
-    Ok(Opened::Case(Box::new(Case::new(Head::of(&scan)?))))
 }
 
 impl App {
@@ -114,7 +64,11 @@ impl App {
         self.message = Some(Message { text, is_error });
     }
 
-    fn start(&mut self, stage: &'static str, work: impl FnOnce(&Progress) -> anyhow::Result<Outcome> + Send + 'static) {
+    pub(super) fn start(
+        &mut self,
+        stage: &'static str,
+        work: impl FnOnce(&Progress) -> anyhow::Result<Outcome> + Send + 'static,
+    ) {
         self.message = None;
         self.job = Some(Job::spawn(&self.context, stage, work));
     }
@@ -130,7 +84,7 @@ impl App {
     }
 
     /// A dialog or a prompt that is still open was about this case, and must not act on the next.
-    fn close(&mut self) {
+    pub(super) fn close(&mut self) {
         self.session = None;
         self.job = None;
         self.asking = None;
@@ -138,66 +92,8 @@ impl App {
         self.message = None;
     }
 
-    fn open(&mut self, source: Source) {
-        // The command line's choice of series and orientation is about its own scan alone.
-        let (reading, renderer) = (std::mem::take(&mut self.environment.reading), self.graphics.renderer.clone());
-        self.close();
-        self.start("Opening", move |progress| match open(&source, &reading, progress) {
-            Ok(Opened::Case(case)) => {
-                let assets = Assets::new(&case, &renderer);
-                outcome(move |app| app.opened(*case, assets, source))
-            }
-            Ok(Opened::Several(catalogue)) => {
-                let images: Vec<_> = (0..catalogue.series.len())
-                    .map(|place| {
-                        (place < 40).then(|| catalogue.middle_slice(place)).flatten().map(|slice| thumbnail(&slice))
-                    })
-                    .collect();
-                outcome(move |app| {
-                    let thumbnails = images
-                        .into_iter()
-                        .map(|image| Some(app.context.load_texture("series", image?, Default::default())))
-                        .collect();
-                    app.prompt = Some(Prompt::Series(SeriesChoice {
-                        chosen: catalogue.choice(None).ok(),
-                        catalogue: Arc::new(catalogue),
-                        thumbnails,
-                    }));
-                })
-            }
-            Err(error)
-                if matches!(
-                    error.downcast_ref(),
-                    Some(ScanError::Unfit(Finding::NoOrientation | Finding::SidesDisagree))
-                ) =>
-            {
-                outcome(move |app| app.prompt = Some(Prompt::Orientation { source, letters: String::new() }))
-            }
-            Err(error) => Err(error),
-        });
-    }
-
-    fn opened(&mut self, case: Case, assets: Assets, source: Source) {
-        let mut session = Session::new(case, assets, None);
-        match source {
-            Source::Path(path) if case::is_case(&path) => {
-                (self.recent, session.path) = (self.environment.store.add_recent(&path), Some(path))
-            }
-            Source::Autosave(path) => {
-                self.autosave.adopt(&path, &session.case);
-                session.saved = None;
-            }
-            _ => {}
-        }
-        self.session = Some(session);
-    }
-
     /// Runs stages on a copy of the case. What they have made by an error, such as the skull, is kept.
-    fn update(
-        &mut self,
-        stage: &'static str,
-        work: fn(&mut Case, &case::Tools, &Progress) -> Result<(), case::CaseError>,
-    ) {
+    fn update(&mut self, stage: &'static str, work: fn(&mut Case, &case::Tools, &Progress) -> Result<(), CaseError>) {
         let Some(session) = &mut self.session else { return };
         session.commit_draft();
         session.attempted = Some(session.case.plan().clone());
@@ -215,6 +111,9 @@ impl App {
                 if let Some(session) = &mut app.session {
                     session.adopt(case.results, assets);
                     session.attempted.take_if(|_| result.is_ok());
+                }
+                if let Err(error @ CaseError::Posture(_)) = &result {
+                    app.reorient(super::opening::cause_of(error));
                 }
                 app.message = result.err().map(|error| Message { text: error.to_string(), is_error: true });
             })
@@ -304,6 +203,7 @@ impl App {
         match (action, &mut self.session) {
             (Action::Ask(question), _) => self.ask(question.clone(), move |app, path| app.answered(&question, path)),
             (Action::Open(source), _) => self.open(source),
+            (Action::Reorient(reason), _) => self.reorient(reason),
             (Action::Close, _) => self.close(),
             (Action::Quit, _) => {
                 self.may_close = true;

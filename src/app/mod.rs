@@ -7,9 +7,11 @@ mod dialogs;
 mod fixtures;
 mod job;
 mod launch;
+mod opening;
 mod outlining;
 mod panels;
 mod preview;
+mod reorienting;
 mod session;
 mod store;
 mod theme;
@@ -22,12 +24,13 @@ use std::sync::Arc;
 use eframe::egui;
 
 use crate::case::Tools;
-use crate::io::{Catalogue, ReadOptions};
-pub use actions::{Action, Source};
+use crate::io::{Catalogue, ReadOptions, SegmentList};
+pub use actions::Action;
 use autosave::Autosave;
 pub use dialogs::{Chooser, Question};
 use job::Job;
 pub use launch::run;
+pub use opening::Source;
 pub use outlining::Outlining;
 pub use session::Session;
 pub use store::Store;
@@ -53,7 +56,8 @@ struct SeriesChoice {
 enum Prompt {
     Unsaved(Box<Action>),
     Replace(PathBuf),
-    Orientation { source: Source, letters: String },
+    Orientation(Box<reorienting::Reorienting>),
+    Segment { source: Source, segments: SegmentList },
     Series(SeriesChoice),
     Shortcuts,
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Source;
 use super::assets::Assets;
 use super::preview::Preview;
 use super::tools::Pen;
@@ -35,6 +36,8 @@ pub struct Session {
     /// The plan as the controls show it. A drag changes it many times, and makes one step to undo when it ends.
     pub(super) draft: Plan,
     pub(super) path: Option<PathBuf>,
+    /// The scan that it was opened from. A saved case has none.
+    pub(super) source: Option<Source>,
     pub(super) saved: Option<Revision>,
     /// The plan whose update failed or was cancelled, so that it is not tried again unasked.
     pub(super) attempted: Option<Plan>,
@@ -54,6 +57,7 @@ impl Session {
             assets,
             draft,
             path,
+            source: None,
             saved,
             attempted: None,
             viewing,

@@ -6,6 +6,7 @@
 mod file;
 mod notes;
 mod plan;
+mod posture;
 mod regions;
 mod restore;
 mod results;
@@ -23,6 +24,7 @@ use crate::segment::Cutter;
 pub use file::{EXTENSION, FileError, is_case, is_saved_case};
 pub use notes::{Grade, Note};
 pub use plan::{Choice, Corrections, Plan};
+pub use posture::PostureError;
 pub use regions::Region;
 pub use restore::Restoration;
 pub use results::{Inferred, Made, Part, PartError, Parts, Results, SkullResult, Survey};
@@ -38,6 +40,8 @@ pub enum CaseError {
     Run(#[from] RunError),
     #[error(transparent)]
     Completion(#[from] CompletionError),
+    #[error(transparent)]
+    Posture(#[from] PostureError),
     #[error(transparent)]
     Setting(#[from] SettingError),
     #[error(transparent)]

@@ -1,7 +1,9 @@
 //! What a surgeon should know about a region and its part. The window, the report and the PDF show the same notes.
 
 use super::{Made, PartError, Region, Restoration};
+use crate::complete::Pose;
 use crate::implant::{Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
+use crate::io::{Head, motion};
 use crate::region::{Kind, Removal};
 use crate::segment::Maps;
 use crate::volume::{Field, Point, Volume};
@@ -140,6 +142,24 @@ fn of_dense_tissue(restoration: &Restoration, hu: &Volume<i16>, implant: &Implan
     (mm3 >= LEAST_MM3).then(|| Grade::Warning.note(sentence).at(places[places.len() / 2]))
 }
 
+fn of_motion(head: &Head, implant: &Implant) -> Option<Note> {
+    /// A smaller step is within what thick slices and the clearance leave uncertain.
+    const LEAST_STEP_MM: f32 = 1.2;
+    let rim: Vec<Point> = implant.rim.iter().map(|point| point.at).collect();
+    let (mm, at) = motion::largest_step(&head.hu, &rim).filter(|&(mm, _)| mm > LEAST_STEP_MM)?;
+    let sentence = format!(
+        "The head seems to have moved by {mm:.1} mm between two slices through the rim, so the part may not fit there."
+    );
+    Some(Grade::Warning.note(sentence).at(at))
+}
+
+fn of_posture(pose: &Pose) -> Option<Note> {
+    let degrees = super::posture::unusual_degrees(pose)?;
+    Some(Grade::Warning.note(format!(
+        "The head lies {degrees:.0}° from upright. If it did not in the scanner, the file's axes are wrong, and its sides may be."
+    )))
+}
+
 pub(super) fn of_clash(implant: &Implant, other: &Implant) -> Option<Note> {
     let in_other = other.blank.sampler(Field::OUTSIDE_MM);
     implant.mesh.vertices.iter().find(|&&vertex| in_other(vertex) < 0.0).map(|&at| Grade::Fault.note(CLASH).at(at))
@@ -199,6 +219,7 @@ fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
 /// The gravest first.
 pub(super) fn of_part(
     restoration: &Restoration,
+    head: &Head,
     maps: Option<&Maps>,
     index: usize,
     settings: &Settings,
@@ -213,6 +234,8 @@ pub(super) fn of_part(
     notes.extend(of_implant(&made.implant, settings));
     notes.extend(maps.and_then(|maps| of_dense_tissue(restoration, &maps.hu, &made.implant)));
     notes.extend(made.guide.iter().flat_map(|guide| of_guide(guide)));
+    notes.extend(of_motion(head, &made.implant));
+    notes.extend(of_posture(restoration.survey.pose()));
     if restoration.survey.pose().is_growing() {
         notes.push(Grade::Warning.note("The skull is still growing, and a rigid part will not grow with it."));
     }

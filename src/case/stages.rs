@@ -116,6 +116,7 @@ impl Case {
             return Ok(parts.clone());
         }
         self.plan.validate()?;
+        super::posture::check(&self.head, restoration.survey.pose())?;
         if restoration.ground.is_none() {
             self.results.parts = None;
             self.results.restoration = None;
@@ -149,7 +150,7 @@ impl Case {
             Err(PartError::Design(DesignError::Cancelled(cancelled))) => return Err(cancelled.into()),
             made => made,
         };
-        let notes = of_part(restoration, self.maps(), index, &region.settings, &made);
+        let notes = of_part(restoration, &self.head, self.maps(), index, &region.settings, &made);
         Ok(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes })
     }
 

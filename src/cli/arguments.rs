@@ -31,14 +31,17 @@ pub struct Arguments {
     /// The DICOM series to read: its number in the list that `info` prints, or its UID
     #[arg(long, global = true)]
     series: Option<String>,
-    /// The sides towards which the file's three axes run, such as LPS or RAS, where it does not say
+    /// The sides towards which the file's three axes run, such as LPS or RAS, where it does not say or is wrong
     #[arg(long, global = true)]
     orientation: Option<Orientation>,
+    /// The segment of a label map that is the skull
+    #[arg(long, global = true, value_name = "NAME|N")]
+    label: Option<String>,
 }
 
 impl Arguments {
     pub fn reading(&self) -> ReadOptions {
-        ReadOptions { series: self.series.clone(), orientation: self.orientation }
+        ReadOptions { series: self.series.clone(), orientation: self.orientation, label: self.label.clone() }
     }
 }
 

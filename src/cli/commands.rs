@@ -10,7 +10,7 @@ use super::arguments::Scribbles;
 use crate::case::{self, Case, Tools};
 use crate::export;
 
-use crate::io::{self, Catalogue, Finding, Head, ReadOptions, Scan, ScanError, Voxels};
+use crate::io::{self, Catalogue, Finding, Head, Identity, ReadOptions, Scan, ScanError, Voxels};
 
 use crate::progress::Progress;
 use crate::segment::Scribble;
@@ -50,13 +50,24 @@ impl Context<'_> {
         }
         let catalogue = Catalogue::of(path, self.progress)?;
         let (place, count) = (catalogue.choice(self.reading.series.as_deref())?, catalogue.series.len());
-        let series = &catalogue.series[place];
-        let said = if count > 1 {
-            format!("Read series {} of {count}: {} ({}).\n", place + 1, series.identity().description, series.summary())
+        let named = |place: usize| {
+            let series = &catalogue.series[place];
+            let Identity { description, date, .. } = series.identity();
+            format!("{description} ({}), of {}", series.summary(), if date.is_empty() { "no date" } else { date })
+        };
+        let mut said = if count > 1 {
+            format!("Read series {} of {count}: {}.\n", place + 1, named(place))
         } else {
             String::new()
         };
-        Ok((catalogue.read(self.reading, self.progress)?, said))
+        let scan = catalogue.read(self.reading, self.progress)?;
+        // A finding goes to the manufacturer, and so has no date.
+        for finding in &scan.findings {
+            if let Finding::OtherStudy { series, .. } = finding {
+                said += &format!("Not read: series {series}, {}.\n", named(series - 1));
+            }
+        }
+        Ok((scan, said))
     }
 
     pub fn case(&self, path: &Path) -> Result<(Case, String)> {
@@ -115,7 +126,8 @@ impl Context<'_> {
 
     pub fn convert(&self, path: &Path, output: &Path) -> Result<String> {
         check_output(output, path)?;
-        let (scan, said) = self.scan(path)?;
+        let as_stored = || Ok((io::read_values(path, self.reading, self.progress)?, String::new()));
+        let (scan, said) = if io::is_dicom(path) { self.scan(path) } else { as_stored() }?;
         let write = || match &scan.voxels {
             Voxels::Whole(volume) => io::write_volume(output, volume),
             Voxels::Real(volume) => io::write_volume(output, volume),
@@ -128,16 +140,17 @@ impl Context<'_> {
     pub fn add_scribbles(&self, case: &mut Case, options: &Scribbles) -> Result<()> {
         let Some(path) = &options.labels else { return Ok(()) };
         ensure!(!case.head.is_mask, "Scribbles correct the segmentation of a CT, and the input is already a mask.");
-        let scan = io::read(path, &ReadOptions { series: None, ..self.reading.clone() }, self.progress)?;
-        if let Some(finding) = scan
-            .findings
-            .iter()
-            .find(|finding| matches!(finding, Finding::NoOrientation | Finding::SidesDisagree | Finding::NoGeometry))
-        {
+        let reading = ReadOptions { orientation: self.reading.orientation, ..ReadOptions::default() };
+        let (voxels, findings) = io::read_stored(path, &reading, self.progress)?;
+        let is_unplaced = |finding: &&Finding| {
+            matches!(finding, Finding::NoOrientation | Finding::SidesDisagree | Finding::NoGeometry)
+        };
+        let is_one_segment = findings.iter().any(|finding| matches!(finding, Finding::SegmentChosen { .. }));
+        ensure!(!is_one_segment, "Scribbles must be one volume of labels, and {} holds segments.", path.display());
+        if let Some(finding) = findings.iter().find(is_unplaced) {
             bail!("The scribbles cannot be placed. {finding}");
         }
-        let labels =
-            scan.voxels.map(|value| [0.0, 1.0, 2.0].iter().position(|&label| label == value).unwrap_or(3) as u8);
+        let labels = voxels.map(|value| [0.0, 1.0, 2.0].iter().position(|&label| label == value).unwrap_or(3) as u8);
         ensure!(!labels.values.contains(&3), "{} must hold only 0, 1 for bone and 2 for not bone.", path.display());
         let scribbles = Scribble::of_labels(&labels, !options.no_spread);
         let lands = scribbles.iter().any(|scribble| !scribble.voxels_on(&case.head.hu.grid).is_empty());

@@ -37,7 +37,7 @@ fn dice(a: &Volume<u8>, b: &Volume<u8>, counts: impl Fn(usize) -> bool + Sync) -
 
 pub fn evaluate(context: &Context, prediction: &Path, truth: &Path, skull: Option<&Path>) -> Result<String> {
     let mask = |path: &Path, grid: Option<Grid>| {
-        let mask = io::read(path, context.reading, context.progress)?.voxels.map(|value| u8::from(value > 0.0));
+        let mask = io::read_values(path, context.reading, context.progress)?.voxels.map(|value| u8::from(value > 0.0));
         anyhow::Ok(grid.filter(|&grid| grid != mask.grid).map(|grid| mask.resample_nearest(grid)).unwrap_or(mask))
     };
     let expected = mask(truth, None)?;

@@ -65,7 +65,7 @@ impl Context<'_> {
             (serde_json::from_reader(std::io::stdin().lock())?, Segmentation::of_mask(&self.head(path)?).skull);
         ensure!(atlas.radii.len() == chart::SIZE.pow(2), "The radii must fill a chart.");
         let (pose, radii) =
-            (Pose::of(&skull, &atlas.landmarks), Volume { grid: chart::grid(chart::SIZE), values: atlas.radii });
+            (Pose::of(&skull, &atlas.landmarks)?, Volume { grid: chart::grid(chart::SIZE), values: atlas.radii });
         let vault =
             chart::Vault::measure(skull.field.sampler(Field::OUTSIDE_MM), &skull.view, &pose.lps_from_atlas, &radii);
         Ok(
@@ -172,8 +172,10 @@ impl Probe {
             Self::Band { skull } => context.band(skull)?,
             Self::Stages { scan, folder } => context.stages(scan, folder)?,
             Self::Network { file, input, output, size, runs, kernel } => {
-                let (network, grid) =
-                    (Network::from_onnx(&std::fs::read(file)?)?, Grid::centred([size[0], size[1], size[2]], 1.0));
+                let (network, grid) = (
+                    Network::from_onnx(&std::fs::read(file)?, file.parent())?,
+                    Grid::centred([size[0], size[1], size[2]], 1.0),
+                );
                 let values: Vec<f32> = bytemuck::pod_collect_to_vec(&std::fs::read(input)?);
                 let inputs: Vec<_> = values
                     .chunks_exact(grid.voxel_count().max(1))

@@ -34,7 +34,10 @@ pub enum CompletionError {
         "The skull is {0:.1} times an adult's size, a size that no head has: check the file's voxel size and units."
     )]
     Size(f32),
-
+    #[error(
+        "No head has these proportions: {along}, the skull is {factor:.1} times what its other sizes call for. Check the file's voxel spacing."
+    )]
+    Proportions { factor: f32, along: &'static str },
     #[error("The surface model cannot be fitted to this skull.")]
     Surface,
     #[error(transparent)]
@@ -130,7 +133,7 @@ impl Completer {
     /// Finds the skull's pose, and whatever bone is missing from it.
     pub fn predict(&self, skull: &Skull, engine: &Engine, progress: &Progress) -> Result<Prediction, CompletionError> {
         progress.report("Finding the skull's pose", 0.0)?;
-        let pose = Pose::of(skull, &self.landmarks);
+        let pose = Pose::of(skull, &self.landmarks)?;
         if pose.misfit.is_nan() || pose.misfit > WORST_MISFIT {
             return Err(CompletionError::NotASkull);
         } else if !SCALES.contains(&pose.scale) {

@@ -5,6 +5,7 @@
 use nalgebra::{Affine3, Matrix3, Rotation3, SMatrix, SVector, Similarity3};
 use rayon::prelude::*;
 
+use super::CompletionError;
 use crate::mesh;
 use crate::segment::Skull;
 use crate::volume::{Field, Grid, Point, Vector, Volume};
@@ -75,6 +76,10 @@ fn probe(distance: &Field) -> impl Fn(Point) -> (f32, Vector) + Sync {
 }
 
 impl Fit {
+    fn at(centre: Point, rotation: Rotation3<f32>) -> Self {
+        Self { rotation, centre, log_scales: Vector::zeros(), cost: 0.0 }
+    }
+
     fn refined(mut self, landmarks: &[Point], probe: &impl Fn(Point) -> (f32, Vector), tolerances_mm: &[f32]) -> Self {
         // Skulls differ by some 5% in proportion and 15% in size. The weights are in mm² a squared log scale.
         let prior = Matrix3::identity() * 60.0 - Matrix3::repeat(18.0);
@@ -119,6 +124,66 @@ impl Fit {
     }
 }
 
+/// Steps of the first fit, from wide to narrow.
+const ROUGH_TOLERANCES_MM: [f32; 12] = [16.0, 16.0, 12.0, 12.0, 9.0, 9.0, 7.0, 7.0, 6.0, 6.0, 5.0, 5.0];
+
+/// A scan whose spacing along one axis is wrong by a factor.
+#[derive(Clone, Copy)]
+struct Distortion {
+    axis: Vector,
+    factor: f32,
+}
+
+impl Distortion {
+    fn stretched(self, vector: Vector) -> Vector {
+        vector + self.axis * (self.factor - 1.0) * vector.dot(&self.axis)
+    }
+
+    /// The fit to the head as it would be without this distortion, and how out of proportion the scan then is along the axis.
+    fn fit(self, start: Fit, landmarks: &[Point], probe: &impl Fn(Point) -> (f32, Vector)) -> (Fit, f32) {
+        let undistorted = |point: Point| {
+            let (mm, slope) = probe(start.centre + self.stretched(point - start.centre));
+            let shortening = (slope.norm() + 1e-3) / (self.stretched(slope).norm() + 1e-3);
+            (mm * shortening, self.stretched(slope) * shortening)
+        };
+        let fit = start.refined(landmarks, &undistorted, &ROUGH_TOLERANCES_MM);
+        let along = (fit.rotation.inverse() * self.axis).map(|part| part * part).dot(&fit.log_scales);
+        let across = (fit.log_scales.sum() - along) / 2.0;
+        (fit, self.factor * (along - across).exp())
+    }
+
+    /// Refuses a skull that is only a skull once it is squashed or stretched along one of the scan's axes.
+    fn check(
+        skull: &Skull,
+        best: Fit,
+        landmarks: &[Point],
+        probe: &(impl Fn(Point) -> (f32, Vector) + Sync),
+    ) -> Result<(), CompletionError> {
+        const FACTORS: [f32; 8] = [0.33, 0.42, 0.52, 0.65, 1.5, 1.9, 2.4, 3.0];
+        /// Against the mean skull. The longest and the flattest synostoses lie within these.
+        const PROPORTIONS: std::ops::Range<f32> = 0.7..1.42;
+        /// The distorted fit must be that of a whole skull, and clearly the better one.
+        const GOOD_COST: f32 = 0.32;
+        const BETTER_BY: f32 = 0.04;
+        let own_cost = best.refined(landmarks, probe, &ROUGH_TOLERANCES_MM[10..]).cost;
+        let axes = skull.view.directions();
+        let distortions: Vec<Self> =
+            (0..3).flat_map(|a| FACTORS.map(|factor| Self { axis: axes.column(a).into(), factor })).collect();
+        let starts = [Rotation3::identity(), best.rotation].map(|rotation| Fit::at(skull.centre, rotation));
+        let fits = distortions
+            .into_par_iter()
+            .flat_map_iter(|own| starts.map(|start| (own, own.fit(start, landmarks, probe))));
+        let Some((distortion, (fit, factor))) = fits.min_by(|a, b| a.1.0.cost.total_cmp(&b.1.0.cost)) else {
+            return Ok(());
+        };
+        if fit.cost < GOOD_COST.min(own_cost - BETTER_BY) && !PROPORTIONS.contains(&factor) {
+            let along = ["from side to side", "from front to back", "from top to bottom"][distortion.axis.iamax()];
+            return Err(CompletionError::Proportions { factor, along });
+        }
+        Ok(())
+    }
+}
+
 /// The 24 ways to lie along the axes, each also tilted both ways about each axis.
 fn starting_rotations() -> Vec<Rotation3<f32>> {
     let sides = || (0..6).map(|side| Vector::ith(side / 2, if side % 2 == 0 { 1.0 } else { -1.0 }));
@@ -132,7 +197,7 @@ fn starting_rotations() -> Vec<Rotation3<f32>> {
 
 impl Pose {
     /// `landmarks` are points in the mean skull's bone, in random order.
-    pub fn of(skull: &Skull, landmarks: &[Point]) -> Self {
+    pub fn of(skull: &Skull, landmarks: &[Point]) -> Result<Self, CompletionError> {
         let (field, sample) = (&skull.field, skull.field.sampler(Field::OUTSIDE_MM));
         let grid = Grid::around(field.grid.corners(), field.grid.directions(), 2.0, 8.0);
         // The least of several samples keeps bone that is thinner than the coarse voxels.
@@ -148,13 +213,17 @@ impl Pose {
             fits.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
             fits
         };
-        let start = |rotation| Fit { rotation, centre: skull.centre, log_scales: Vector::zeros(), cost: 0.0 };
+        let start = |rotation| Fit::at(skull.centre, rotation);
         let few = &landmarks[..landmarks.len().min(200)];
-        let rough = [16.0, 16.0, 12.0, 12.0, 9.0, 9.0, 7.0, 7.0, 6.0, 6.0, 5.0, 5.0];
-        let fits =
-            ranked(starting_rotations().into_par_iter().map(|turn| start(turn).refined(few, &probe, &rough)).collect());
+        let fits = ranked(
+            starting_rotations()
+                .into_par_iter()
+                .map(|turn| start(turn).refined(few, &probe, &ROUGH_TOLERANCES_MM))
+                .collect(),
+        );
         let fine: Vec<f32> = [8.0, 6.0, 5.0].into_iter().flat_map(|mm| [mm; 10]).collect();
         let best = ranked(fits[..8].par_iter().map(|fit| fit.refined(landmarks, &probe, &fine)).collect())[0];
+        Distortion::check(skull, best, few, &probe)?;
 
         let surface = mesh::extract_open(&distance).vertices;
         let surface: Vec<Point> = surface
@@ -167,7 +236,7 @@ impl Pose {
         let scale = best.log_scales.mean().exp().clamp(0.1, 10.0);
         let lps_from_atlas =
             nalgebra::convert(Similarity3::from_parts(best.centre.into(), best.rotation.into(), scale));
-        Self { lps_from_atlas, scale, misfit: best.cost }
+        Ok(Self { lps_from_atlas, scale, misfit: best.cost })
     }
 
     pub fn atlas_from_lps(&self) -> Affine3<f32> {

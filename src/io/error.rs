@@ -15,7 +15,7 @@ pub enum ScanError {
     Truncated(PathBuf),
     #[error("{} cannot be read: {cause}.", path.display())]
     Unreadable { path: PathBuf, cause: String },
-    #[error("{} holds no DICOM image and is not a NIfTI or NRRD file.", .0.display())]
+    #[error("{} holds no DICOM image and is not a NIfTI, NRRD, STL, PLY or OBJ file.", .0.display())]
     NoImage(PathBuf),
     #[error(
         "The scan is too large: it claims {} × {} × {} voxels, and the limits are {MAX_SIDE} on a side and {MAX_VOXELS} in all.",

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Orientation, SegmentList};
 use crate::volume::Point;
 
 /// Thicker slices make the fit less certain than the clearance.
@@ -48,6 +49,31 @@ pub enum Finding {
     NoGeometry,
     #[error("The file's qform and sform disagree on left and right: state the orientation with --orientation.")]
     SidesDisagree,
+    #[error(
+        "The orientation {given} was given by hand{}. Left and right cannot be told from the anatomy: confirm the side.",
+        stated.map(|own| format!(", in place of the file's {own}")).unwrap_or_default()
+    )]
+    OrientationGiven { given: Orientation, stated: Option<Orientation> },
+    #[error("The surface states no space, and was taken to be in LPS millimetres: confirm the side.")]
+    SpaceAssumed,
+    #[error(
+        "The head moved by about {mm:.1} mm between two passes of the scanner that overlap, so they do not form one volume."
+    )]
+    Moved { mm: f32 },
+    #[error("{count} series that continue one another were joined.")]
+    Joined { count: usize },
+    #[error("The files also hold {} study of this patient's head, as series {series}.", if *is_later { "a later" } else { "an earlier" })]
+    OtherStudy { series: usize, is_later: bool },
+    #[error("The images were compressed with loss, which can move the bone's surface.")]
+    Lossy,
+    #[error("Of {count} segments, number {number} was taken for the skull.")]
+    SegmentChosen { number: usize, count: usize },
+    #[error("No one segment is evidently the skull: choose with --label, from {segments}.")]
+    WhichSegment { segments: SegmentList },
+    #[error("The file has no such segment. It has {segments}.")]
+    NoSuchSegment { segments: SegmentList },
+    #[error("The file holds segments in several layers, and one volume of labels is needed here.")]
+    Layered,
 }
 
 impl Finding {
@@ -58,7 +84,16 @@ impl Finding {
     pub fn prevents_planning(&self) -> bool {
         !matches!(
             self,
-            Self::ThickSlices { .. } | Self::VertexClipped | Self::Resampled { .. } | Self::Calibrated { .. }
+            Self::ThickSlices { .. }
+                | Self::VertexClipped
+                | Self::Resampled { .. }
+                | Self::Calibrated { .. }
+                | Self::OrientationGiven { .. }
+                | Self::SpaceAssumed
+                | Self::Joined { .. }
+                | Self::OtherStudy { .. }
+                | Self::Lossy
+                | Self::SegmentChosen { .. }
         )
     }
 }

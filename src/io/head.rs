@@ -10,6 +10,9 @@ use crate::volume::{Bits, Grid, Point, Vector, Volume, VoxelBox, pieces};
 const BONE_HU: f32 = 220.0;
 /// From the middle of the cranial cavity to beyond the chin.
 const REACH_MM: f32 = 175.0;
+/// From the top of an infant's vault alone to a hydrocephalic head.
+const CAVITY_MM3: std::ops::Range<f32> = 60e3..2800e3;
+const WIDEST_CAVITY_MM: f32 = 230.0;
 /// Keeps the scalp and the nose in view.
 const MARGIN_MM: f32 = 22.0;
 
@@ -67,15 +70,25 @@ fn cavity(bone: &Volume<u8>, widest_mm: f32) -> Option<(Point, f32)> {
     Some((grid.origin + sum / piece.voxel_count as f32, piece.voxel_count as f32 * grid.voxel_mm3()))
 }
 
+/// The bone on a grid some ninety cells across, and the side of a cell.
+fn coarse(bone: &Bits, grid: &Grid) -> (Volume<u8>, f32) {
+    let cell_mm = (grid.voxel_count() as f32 * grid.voxel_mm3()).cbrt() / 90.0;
+    (bone.cells(grid, grid.spacing_mm().map(|mm| ((cell_mm / mm).round() as usize).max(1)), 0), cell_mm)
+}
+
+/// `None` where the bone encloses no such space.
+pub(super) fn cranial_cavity_mm3(bone: &Bits, grid: &Grid) -> Option<f32> {
+    cavity(&coarse(bone, grid).0, WIDEST_CAVITY_MM).map(|(_, mm3)| mm3).filter(|mm3| CAVITY_MM3.contains(mm3))
+}
+
 /// The middle of the cranial cavity.
 fn locate(bone: &Bits, grid: &Grid) -> Result<Point, Finding> {
     // What `cavity` gives for an adult, and the width of that adult's skull.
     const ADULT_MM3: f32 = 900e3;
     const ADULT_WIDTH_MM: f32 = 145.0;
-    let cell_mm = (grid.voxel_count() as f32 * grid.voxel_mm3()).cbrt() / 90.0;
-    let cells = bone.cells(grid, grid.spacing_mm().map(|mm| ((cell_mm / mm).round() as usize).max(1)), 0);
-    let plausible = |&(_, mm3): &(Point, f32)| (60e3..2800e3).contains(&mm3);
-    match (cavity(&cells, 230.0).filter(plausible), cavity(&cells, f32::MAX)) {
+    let (cells, cell_mm) = coarse(bone, grid);
+    let plausible = |(_, mm3): &(Point, f32)| CAVITY_MM3.contains(mm3);
+    match (cavity(&cells, WIDEST_CAVITY_MM).filter(plausible), cavity(&cells, f32::MAX)) {
         // Part of an enlarged skull can pass for a head, but all of it then fills much of the scan.
         (Some((centre, _)), whole)
             if whole.is_none_or(|whole| plausible(&whole) || whole.1 < (45.0 * cell_mm).powi(3) / 4.0) =>
@@ -144,6 +157,7 @@ impl Head {
         let mut findings = scan.findings.clone();
         let no_volume = |finding: &Finding| {
             matches!(finding, Finding::OneSlice | Finding::OnePosition | Finding::NoGeometry | Finding::NotCt { .. })
+                || matches!(finding, Finding::WhichSegment { .. } | Finding::NoSuchSegment { .. })
         };
         if findings.iter().any(no_volume) {
             return (None, findings);

@@ -5,10 +5,13 @@ mod dicom;
 mod error;
 mod finding;
 mod head;
+mod labels;
 pub mod markups;
+pub mod motion;
 mod nifti;
 mod nrrd;
 mod orientation;
+mod polygons;
 mod samples;
 mod stack;
 mod surface;
@@ -23,6 +26,8 @@ pub use dicom::Catalogue;
 pub use error::{ScanError, WriteError};
 pub use finding::Finding;
 pub use head::Head;
+use labels::Contents;
+pub use labels::SegmentList;
 pub use orientation::Orientation;
 pub use samples::{Stored, Voxels};
 pub use surface::{write_3mf, write_stl};
@@ -55,12 +60,15 @@ pub struct ReadOptions {
     /// A place in the [`Catalogue`], counted from 1, or a series UID.
     pub series: Option<String>,
     pub orientation: Option<Orientation>,
+    /// The name or the number of a label map's segment that is the skull.
+    pub label: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     Nifti,
     Nrrd,
+    Surface(polygons::Format),
 }
 
 /// The format that a path's extension names, and whether it is gzipped.
@@ -70,6 +78,9 @@ fn format_of(path: &Path) -> Option<(Format, bool)> {
     match plain.unwrap_or(&name).rsplit_once('.')?.1 {
         "nii" | "hdr" | "img" => Some((Format::Nifti, plain.is_some())),
         "nrrd" | "nhdr" => Some((Format::Nrrd, plain.is_some())),
+        "stl" => Some((Format::Surface(polygons::Format::Stl), false)),
+        "ply" => Some((Format::Surface(polygons::Format::Ply), false)),
+        "obj" => Some((Format::Surface(polygons::Format::Obj), false)),
         _ => None,
     }
 }
@@ -79,13 +90,52 @@ pub fn is_dicom(path: &Path) -> bool {
     path.is_dir() || format_of(path).is_none() || dicom::has_magic(path)
 }
 
+fn contents(
+    path: &Path,
+    by_user: Option<Orientation>,
+    progress: &Progress,
+) -> Result<(Contents, Vec<Finding>), ScanError> {
+    progress.report("Reading the scan", 0.0)?;
+    let (voxels, findings) = match format_of(path) {
+        Some((Format::Nrrd, _)) => return nrrd::read(path, by_user),
+        Some((Format::Surface(format), _)) => polygons::read(path, format, by_user)?,
+        _ => nifti::read(path, by_user)?,
+    };
+    Ok((Contents::Voxels(voxels), findings))
+}
+
+/// What there is to plan on: a CT, or a skull's mask.
 pub fn read(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<Scan, ScanError> {
     if is_dicom(path) {
         return Catalogue::of(path, progress)?.read(options, progress);
     }
-    progress.report("Reading the scan", 0.0)?;
-    let read = if matches!(format_of(path), Some((Format::Nrrd, _))) { nrrd::read } else { nifti::read };
-    regular(read(path, options.orientation)?)
+    let (contents, mut findings) = contents(path, options.orientation, progress)?;
+    let voxels = contents.image_or_skull(options.label.as_deref(), &mut findings);
+    regular((labels::uncropped(voxels, false)?, findings))
+}
+
+/// A file's own values on its own grid, which may be sheared. Only DICOM is resampled.
+pub fn read_stored(
+    path: &Path,
+    options: &ReadOptions,
+    progress: &Progress,
+) -> Result<(Voxels, Vec<Finding>), ScanError> {
+    if is_dicom(path) {
+        return read(path, options, progress).map(|scan| (scan.voxels, scan.findings));
+    }
+    let (contents, findings) = contents(path, options.orientation, progress)?;
+    Ok((contents.values().map_err(ScanError::Unfit)?, findings))
+}
+
+/// As [`read`], but a map of labels keeps them all, unless one is asked for or they lie in layers.
+pub fn read_values(path: &Path, options: &ReadOptions, progress: &Progress) -> Result<Scan, ScanError> {
+    if is_dicom(path) || options.label.is_some() {
+        return read(path, options, progress);
+    }
+    match read_stored(path, options, progress) {
+        Err(ScanError::Unfit(Finding::Layered)) => read(path, options, progress),
+        stored => regular(stored?),
+    }
 }
 
 /// The bundled head: the training skulls' mean shape with a defect, rendered as a CT.

@@ -29,6 +29,14 @@ fn lps_from_ras() -> Matrix3<f32> {
     Matrix3::from_diagonal(&Vector::new(-1.0, -1.0, 1.0))
 }
 
+/// A grid with square axes that lie nearest to another's, and its own size of voxel.
+fn with_spacing(grid: Grid, spacing: &Matrix3<f32>) -> Grid {
+    const MOST_ROUNDS: usize = 100;
+    let factors = grid.is_sound().then(|| grid.directions().try_svd(true, true, 1e-6, MOST_ROUNDS)).flatten();
+    let square = factors.and_then(|factors| Some(factors.u? * factors.v_t?));
+    square.map_or(grid, |axes| Grid { steps: axes * spacing, ..grid })
+}
+
 /// The fields that both versions share.
 struct Header {
     bytes: usize,
@@ -42,6 +50,8 @@ struct Header {
     /// The quaternion's b, c and d, then the offset.
     qform: Option<[f32; 6]>,
     sform: Option<[[f32; 4]; 3]>,
+    /// The space that the sform leads to.
+    sform_code: u64,
 }
 
 impl Header {
@@ -65,6 +75,7 @@ impl Header {
                 h.quatern_z,
             ]),
             sform: (h.sform_code > 0).then_some([h.srow_x, h.srow_y, h.srow_z]),
+            sform_code: h.sform_code as u64,
         })
     }
 
@@ -83,6 +94,7 @@ impl Header {
             vox_offset: bits(168, 8),
             scale: [real(176, 0), real(176, 1)],
             units: bits(500, 4) as u8,
+            sform_code: bits(348, 4),
             qform: (bits(344, 4) > 0).then(|| std::array::from_fn(|i| real(352, i))),
             sform: (bits(348, 4) > 0)
                 .then(|| std::array::from_fn(|row| std::array::from_fn(|i| real(400, 4 * row + i)))),
@@ -97,6 +109,15 @@ impl Header {
             return Ok(Self::v2(&bytes, bytes[0] == 0));
         }
         Self::v1(&bytes).map_err(|_| ScanError::unreadable(path, "it has no NIfTI header"))
+    }
+
+    /// Whether the sform leads to a template, or stretches the head onto some other scan. Its millimetres are not the patient's.
+    fn is_scaled_to_another_head(&self, sform: &Grid, spacing: &Matrix3<f32>) -> bool {
+        const ALIGNED: u64 = 2;
+        const ROUNDING: f32 = 0.005;
+        let is_stretched = |axis: usize| (sform.spacing_mm()[axis] / spacing[(axis, axis)] - 1.0).abs() > ROUNDING;
+        let has_scanners_own = self.qform.is_some();
+        self.sform_code > ALIGNED || (self.sform_code == ALIGNED && has_scanners_own && (0..3).any(is_stretched))
     }
 
     fn grid(&self, size: [usize; 3], by_user: Option<Orientation>, findings: &mut Vec<Finding>) -> Grid {
@@ -125,7 +146,10 @@ impl Header {
                 Vector::new(x, y, z),
             )
         });
-        let stated: Vec<Grid> = sform.into_iter().chain(qform).collect();
+        let stated: Vec<Grid> = match sform.filter(|sform| self.is_scaled_to_another_head(sform, &(spacing * mm))) {
+            Some(sform) => qform.into_iter().chain([with_spacing(sform, &(spacing * mm))]).collect(),
+            None => sform.into_iter().chain(qform).collect(),
+        };
         orientation::place(&stated, Grid { size, origin: Point::origin(), steps: spacing * mm }, by_user, findings)
     }
 }

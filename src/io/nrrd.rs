@@ -7,9 +7,10 @@ use std::path::Path;
 
 use nalgebra::Matrix3;
 
+use super::labels::{Contents, LabelMap, Segment};
 use super::samples::{Layout, Number, within_limits};
 use super::{Finding, Orientation, ScanError, Stored, Voxels, orientation};
-use crate::volume::{Grid, Point, Vector};
+use crate::volume::{Grid, Point, Vector, Volume};
 
 /// Slicer's segmentations have the longest headers, at some kilobytes.
 const MAX_HEADER_BYTES: u64 = 1 << 22;
@@ -40,7 +41,8 @@ impl Fields {
             return Err(ScanError::unreadable(path, "it has no NRRD header"));
         }
         let field = |line: String| {
-            line.split_once(": ").map(|(name, value)| (name.replace(' ', "").to_lowercase(), value.trim().to_owned()))
+            let (name, value) = line.split_once(':')?;
+            Some((name.replace(' ', "").to_lowercase(), value.strip_prefix('=').unwrap_or(value).trim().to_owned()))
         };
         Ok(Self(lines.take_while(|line| !line.is_empty()).filter_map(field).collect()))
     }
@@ -51,6 +53,19 @@ impl Fields {
 
     fn numbers<T: std::str::FromStr>(&self, name: &str) -> Vec<T> {
         self.word(name).split(['(', ')', ',', ' ']).filter_map(|number| number.parse().ok()).collect()
+    }
+
+    /// Those of a 3D Slicer segmentation. Before labels could share a layer, each had the next one.
+    fn segments(&self, layers: usize) -> Vec<Segment> {
+        let segment = |index: usize| {
+            let field = |name: &str| self.0.get(&format!("segment{index}_{name}"));
+            Some(Segment {
+                name: field("name").or(field("id"))?.clone(),
+                value: field("labelvalue").and_then(|value| value.parse().ok()).unwrap_or(1),
+                layer: field("layer").and_then(|layer| layer.parse().ok()).unwrap_or(index),
+            })
+        };
+        (0..).map_while(segment).filter(|segment| segment.layer < layers && segment.value > 0).collect()
     }
 
     fn grid(&self, size: [usize; 3], by_user: Option<Orientation>, findings: &mut Vec<Finding>) -> Grid {
@@ -82,15 +97,25 @@ impl Fields {
     }
 }
 
-pub fn read(path: &Path, by_user: Option<Orientation>) -> Result<(Voxels, Vec<Finding>), ScanError> {
+/// The layers of a volume whose rows hold each voxel's values side by side.
+fn layers_of(interleaved: &Voxels, grid: Grid) -> Vec<Volume<i16>> {
+    let values = interleaved.map(|value| value as i16).values;
+    let count = values.len() / grid.voxel_count();
+    (0..count).map(|layer| Volume { grid, values: values[layer..].iter().step_by(count).copied().collect() }).collect()
+}
+
+pub fn read(path: &Path, by_user: Option<Orientation>) -> Result<(Contents, Vec<Finding>), ScanError> {
     let open = |path: &Path| {
         File::open(path).map(|file| BufReader::with_capacity(1 << 18, file)).map_err(ScanError::from_io(path))
     };
     let refuse = |cause: &str| ScanError::unreadable(path, cause);
     let mut stream = open(path)?;
     let fields = Fields::read(&mut stream, path)?;
-    let sizes: Vec<u64> = fields.numbers("sizes");
-    if !(3..=4).contains(&sizes.len()) || sizes.contains(&0) || fields.word("spacedirections").starts_with("none") {
+    let mut sizes: Vec<u64> = fields.numbers("sizes");
+    let is_listed = sizes.len() == 4 && fields.word("spacedirections").starts_with("none");
+    let layers = if is_listed { sizes.remove(0) } else { 1 };
+    let segments = fields.segments(layers as usize);
+    if !(3..=4).contains(&sizes.len()) || sizes.contains(&0) || (is_listed && segments.is_empty()) {
         return Err(refuse("it is not a three-dimensional volume of one value a voxel"));
     }
     let mut findings =
@@ -106,16 +131,19 @@ pub fn read(path: &Path, by_user: Option<Orientation>) -> Result<(Voxels, Vec<Fi
         return Err(refuse("it skips bytes or lines before its data, which is not supported"));
     }
     if let Some(name) = fields.0.get("datafile") {
-        let name = Path::new(name).file_name().ok_or_else(|| refuse("it names no data file"))?;
-        stream = open(&path.with_file_name(name))?;
+        stream = open(&super::folder_of(path).join(name.replace('\\', "/")))?;
     }
     let layout = Layout { number, big_endian: fields.word("endian") == "big", slope: 1.0, intercept: 0.0 };
+    let stored = Grid { size: within_limits([layers.saturating_mul(sizes[0]), sizes[1], sizes[2]])?, ..grid };
     let voxels = match &*fields.word("encoding") {
-        "raw" => layout.read(stream, grid, path),
-        "gzip" | "gz" => layout.read(flate2::bufread::MultiGzDecoder::new(stream), grid, path),
+        "raw" => layout.read(stream, stored, path),
+        "gzip" | "gz" => layout.read(flate2::bufread::MultiGzDecoder::new(stream), stored, path),
         _ => Err(refuse("its encoding is neither raw nor gzip")),
-    };
-    Ok((voxels?, findings))
+    }?;
+    if segments.is_empty() {
+        return Ok((Contents::Voxels(voxels), findings));
+    }
+    Ok((Contents::Segments(LabelMap { layers: layers_of(&voxels, grid), segments }), findings))
 }
 
 /// The header of a gzipped volume.

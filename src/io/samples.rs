@@ -31,6 +31,13 @@ impl Voxels {
         }
     }
 
+    pub fn resample(&self, grid: Grid) -> Volume<f32> {
+        match self {
+            Self::Whole(volume) => volume.resample_with(grid, None, |value| value),
+            Self::Real(volume) => volume.resample_with(grid, None, |value| value),
+        }
+    }
+
     /// Adds values at the end, changing to reals when the first comes that is not a 16-bit whole number.
     #[inline(always)]
     pub(super) fn append(&mut self, values: &[f32]) -> Result<(), ScanError> {

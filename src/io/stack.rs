@@ -41,7 +41,14 @@ fn even_grid(slices: &Grid, positions: &[Point]) -> Result<(Grid, [f32; 2]), Sca
 }
 
 /// Each voxel of `grid` from the two slices around it, each sampled where it really lies.
-fn resample<T: Stored>(slices: &Volume<T>, positions: &[Point], grid: Grid) -> Result<Volume<T>, ScanError> {
+///
+/// A label is never a blend of two others, so each of those comes from the one nearest voxel.
+fn resample<T: Stored>(
+    slices: &Volume<T>,
+    positions: &[Point],
+    grid: Grid,
+    are_labels: bool,
+) -> Result<Volume<T>, ScanError> {
     let normal = grid.directions().column(2).into_owned();
     let pixel_from_mm =
         Matrix3::from_columns(&[slices.grid.steps.column(0).into(), slices.grid.steps.column(1).into(), normal]);
@@ -63,6 +70,14 @@ fn resample<T: Stored>(slices: &Volume<T>, positions: &[Point], grid: Grid) -> R
             / (height(positions[above]) - height(positions[below])).max(1e-6))
         .clamp(0.0, 1.0);
         let starts = [below, above].map(|slice| (pixel_from_mm * (start - positions[slice]), slice as f32));
+        if are_labels && two_valued.is_none() {
+            let (start, slice) = starts[usize::from(share > 0.5)];
+            let nearest = |x: usize| slices.grid.nearest(Point::new(start.x + x as f32, start.y, slice));
+            return row
+                .iter_mut()
+                .enumerate()
+                .for_each(|(x, label)| *label = nearest(x).map_or(T::default(), |at| slices[at]));
+        }
         // Without tilt, a row lies on a row of each slice, and is a plain blend of the two.
         let on_row = |(start, _): &(Vector, f32)| start.x.abs() < 1e-3 && (start.y - y as f32).abs() < 1e-3;
         if two_valued.is_none() && grid.size[..2] == slices.grid.size[..2] && starts.iter().all(on_row) {
@@ -94,8 +109,9 @@ pub fn orthogonal(voxels: Voxels, positions: &[Point], findings: &mut Vec<Findin
         tilt_degrees: grid.steps.column(2).angle(&slices.steps.column(2)).to_degrees(),
         steps_mm,
     });
+    let are_labels = super::labels::labels_in(&voxels).is_some();
     Ok(match voxels {
-        Voxels::Whole(slices) => Voxels::Whole(resample(&slices, positions, grid)?),
-        Voxels::Real(slices) => Voxels::Real(resample(&slices, positions, grid)?),
+        Voxels::Whole(slices) => Voxels::Whole(resample(&slices, positions, grid, are_labels)?),
+        Voxels::Real(slices) => Voxels::Real(resample(&slices, positions, grid, are_labels)?),
     })
 }

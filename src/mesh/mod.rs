@@ -2,6 +2,7 @@
 
 mod cubes;
 mod extract;
+mod fill;
 mod patches;
 mod reduce;
 mod thin_out;

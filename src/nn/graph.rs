@@ -135,6 +135,12 @@ pub enum Operation {
     Add,
     Multiply,
     Concatenate,
+    /// Scales each channel's negative values.
+    Leak {
+        slopes: Vec<f32>,
+    },
+    /// Over the channels.
+    Softmax,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -182,7 +188,7 @@ impl Step {
             Operation::MaxPool(window) => slid(window),
             Operation::Resize(resize) => Some(resize.size(first)),
             Operation::Mean { spread } => Some([1 + usize::from(*spread), 1, if planar { first[2] } else { 1 }]),
-            Operation::Affine { .. } => Some(first),
+            Operation::Affine { .. } | Operation::Leak { .. } | Operation::Softmax => Some(first),
             Operation::Add | Operation::Multiply => {
                 each(&|a| (inputs[1][a] == first[a] || inputs[1][a] == 1).then_some(first[a]))
             }
@@ -219,6 +225,19 @@ impl Network {
     /// Whether the network is two-dimensional.
     pub fn is_planar(&self) -> bool {
         self.planar
+    }
+
+    pub(super) fn without_last_softmax(mut self) -> Self {
+        let earlier = self.steps.len() - 1;
+        let is_of_earlier = |last: &mut Step| {
+            matches!(last.operation, Operation::Softmax)
+                && last.activation == Activation::None
+                && last.inputs == [earlier]
+        };
+        if earlier > 0 && self.steps.pop_if(is_of_earlier).is_some() {
+            self.channels.pop();
+        }
+        self
     }
 
     /// The shape of every tensor, for an input of `size`.

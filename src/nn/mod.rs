@@ -26,6 +26,8 @@ pub enum NetworkError {
     NotOnnx,
     #[error("it uses {0}, which is not supported")]
     Unsupported(String),
+    #[error("its weights are in {0:?}, which is not beside it or is cut short")]
+    NoWeights(String),
     #[error("its {0} is malformed")]
     Malformed(String),
 }

@@ -83,14 +83,20 @@ impl Model {
         settings(&self.folder, self.bundled)
     }
 
-    fn parse<T>(&self, file: &str, parse: impl Fn(&[u8]) -> Result<T, NetworkError>) -> Result<T, ModelError> {
-        parse(&read(&self.folder, self.bundled, file)?)
+    fn parse<T>(
+        &self,
+        file: &str,
+        parse: impl Fn(&[u8], Option<&Path>) -> Result<T, NetworkError>,
+    ) -> Result<T, ModelError> {
+        parse(&read(&self.folder, self.bundled, file)?, Some(&self.folder))
             .map_err(|error| ModelError::Network(self.folder.join(file), error))
     }
 
     /// A network that must have two or three `dimensions`, and these numbers of input and output channels.
+    ///
+    /// Every method reads logits, so a softmax at the end is left off.
     pub fn network(&self, file: &str, dimensions: usize, channels: [usize; 2]) -> Result<Network, ModelError> {
-        let network = self.parse(file, Network::from_onnx)?;
+        let network = self.parse(file, Network::from_onnx)?.without_last_softmax();
         let fits = network.is_planar() == (dimensions == 2)
             && [network.input_channels(), network.output_channels()] == channels;
         fits.then_some(network).ok_or_else(|| {

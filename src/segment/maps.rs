@@ -19,6 +19,8 @@ pub(super) const STEPS_A_NAT: f32 = 10.0;
 /// The logits of background, bone and edge; and after those, the logits of metal and cement.
 const BONE_CHANNELS: usize = 3;
 const MATERIAL_CHANNELS: usize = 5;
+/// Networks from elsewhere tell no edges, and give the first two alone.
+const PLAIN_CHANNELS: usize = 2;
 const STAGE: &str = "Finding bone";
 
 /// What the network says, on its own grid. The logarithms are clamped, because a Dice loss saturates probabilities.
@@ -39,8 +41,9 @@ pub struct Maps {
 struct Settings {
     spacing_mm: f32,
     size_multiple: usize,
-    /// The input is HU clamped to this range, less its lower end, over `scale_hu`.
+    /// The input is HU clamped to this range, less `zero_hu` or else its lower end, over `scale_hu`.
     window_hu: [f32; 2],
+    zero_hu: Option<f32>,
     scale_hu: f32,
     edge_weight: f32,
 }
@@ -99,14 +102,15 @@ impl Segmenter {
             }
         };
         let network = |&(file, dimensions, order): &(&str, usize, [usize; 3])| {
-            let with_materials = model.network(file, dimensions, [1, MATERIAL_CHANNELS]);
-            Ok((with_materials.or_else(|_| model.network(file, dimensions, [1, BONE_CHANNELS]))?, order))
+            let with = |channels: usize| model.network(file, dimensions, [1, channels]);
+            Ok((with(MATERIAL_CHANNELS).or_else(|_| with(PLAIN_CHANNELS)).or_else(|_| with(BONE_CHANNELS))?, order))
         };
         Ok(Self { networks: files.iter().map(network).collect::<Result<_, ModelError>>()?, settings, model })
     }
 
-    fn tells_materials(&self) -> bool {
-        self.networks.iter().all(|(network, _)| network.output_channels() == MATERIAL_CHANNELS)
+    /// Those that all of its networks give.
+    fn channels(&self) -> usize {
+        self.networks.iter().map(|(network, _)| network.output_channels()).fold(MATERIAL_CHANNELS, usize::min)
     }
 
     pub fn networks(&self) -> Vec<&Network> {
@@ -124,8 +128,9 @@ impl Segmenter {
     }
 
     pub fn input(&self, hu: &Volume<i16>) -> Volume<f32> {
-        let Settings { window_hu: [low, high], scale_hu, .. } = self.settings;
-        hu.map(|hu| (f32::from(hu).max(low).min(high) - low) / scale_hu)
+        let Settings { window_hu: [low, high], zero_hu, scale_hu, .. } = self.settings;
+        let zero_hu = zero_hu.unwrap_or(low);
+        hu.map(|hu| (f32::from(hu).max(low).min(high) - zero_hu) / scale_hu)
     }
 
     /// Gives the logits to `sink`, in the order of the networks' channels.
@@ -141,8 +146,7 @@ impl Segmenter {
             return engine.stream(network, request, sink);
         }
         // The probability of bone, and then that of each later channel.
-        let channels = if self.tells_materials() { MATERIAL_CHANNELS } else { BONE_CHANNELS };
-        let mut means = vec![Volume::filled(input.grid, 0.0); channels - 1];
+        let mut means = vec![Volume::filled(input.grid, 0.0); self.channels() - 1];
         for (network, order) in &self.networks {
             let outputs =
                 engine.run(network, Request { inputs: &[permuted(input, *order)], wanted: None, ..request })?;
@@ -169,6 +173,7 @@ impl Segmenter {
             std::array::from_fn(|i| u8::nearest(-sigmoid((i as f32 - 128.0) / STEPS_A_NAT).ln() * STEPS_A_NAT));
         let (mut odds, mut smoothness) = (Volume::filled(grid, i8::MIN), Volume::filled(grid, costs[0]));
         let mut foreign = Volume::filled(grid, 0);
+        let even_odds = vec![0.0; width];
         let steps = |nats: f32| i16::nearest(nats * STEPS_A_NAT).clamp(-127, 127);
         let mut sink = |planes: Range<usize>, logits: &[&[f32]]| {
             let voxels = planes.start * height * width..planes.end * height * width;
@@ -177,7 +182,8 @@ impl Segmenter {
             let rows = rows.zip(foreign.values[voxels].par_chunks_mut(width)).enumerate().with_min_len(64);
             rows.for_each(|(row, ((odds, smoothness), foreign))| {
                 let (y, z) = (row % height, planes.start + row / height);
-                let [background, bone, edge] = [0, 1, 2].map(|channel| &logits[channel][row * width..][..width]);
+                let [background, bone] = [0, 1].map(|channel| &logits[channel][row * width..][..width]);
+                let edge = logits.get(PLAIN_CHANNELS).map_or(&even_odds[..], |edge| &edge[row * width..][..width]);
                 let in_view = |x: usize| beyond_view(grid.position([x, y, z])) < self.settings.spacing_mm / 2.0;
                 let cells = wanted.row(y / BLOCK, z / BLOCK).iter().enumerate().filter(|cell| *cell.1 != 0);
                 // The scanned box is convex.
@@ -185,7 +191,7 @@ impl Segmenter {
                 for x in cells.flat_map(|(cell, _)| cell * BLOCK..((cell + 1) * BLOCK).min(width)) {
                     odds[x] = if all_in_view || in_view(x) { steps(bone[x] - background[x]) as i8 } else { i8::MIN };
                     smoothness[x] = costs[(steps(edge[x]) + 128) as usize];
-                    if let [metal, cement] = logits[BONE_CHANNELS..] {
+                    if let [_, _, _, metal, cement] = *logits {
                         foreign[x] = Foreign::code(metal[row * width + x], cement[row * width + x]);
                     }
                 }
@@ -193,7 +199,7 @@ impl Segmenter {
         };
         let inputs = [self.input(&hu)];
         self.infer(Request { wanted: Some(&wanted), ..Request::new(&inputs, STAGE, progress) }, engine, &mut sink)?;
-        let foreign = self.tells_materials().then_some(foreign);
+        let foreign = (self.channels() == MATERIAL_CHANNELS).then_some(foreign);
         Ok(Maps { hu, odds, smoothness, foreign, edge_weight: self.settings.edge_weight })
     }
 }

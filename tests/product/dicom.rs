@@ -15,7 +15,7 @@ use crate::support::phantom::assert_true_to_life;
 use crate::support::series::{COLUMNS, ROWS, Series, encode, set, set_numbers, set_pixels, write_files};
 use crate::support::{assert_says, damaged, quiet, read, refusal};
 
-fn in_folder<T>(files: Vec<Vec<u8>>, with: impl FnOnce(&Path) -> T) -> T {
+pub fn in_folder<T>(files: Vec<Vec<u8>>, with: impl FnOnce(&Path) -> T) -> T {
     let folder = tempfile::tempdir().unwrap();
     write_files(folder.path(), files);
     with(folder.path())
@@ -23,18 +23,18 @@ fn in_folder<T>(files: Vec<Vec<u8>>, with: impl FnOnce(&Path) -> T) -> T {
 
 /// Reads files that must be fit to plan on.
 #[track_caller]
-fn scan_of(files: Vec<Vec<u8>>) -> Scan {
+pub fn scan_of(files: Vec<Vec<u8>>) -> Scan {
     let scan = in_folder(files, read).unwrap();
     Head::of(&scan).unwrap();
     scan
 }
 
 #[track_caller]
-fn assert_reads_as_clean(files: Vec<Vec<u8>>) {
+pub fn assert_reads_as_clean(files: Vec<Vec<u8>>) {
     assert!(scan_of(files).voxels == scan_of(Series::axial().plain_files()).voxels);
 }
 
-fn sequence(tag: Tag, items: Vec<InMemDicomObject>) -> DataElement<InMemDicomObject> {
+pub fn sequence(tag: Tag, items: Vec<InMemDicomObject>) -> DataElement<InMemDicomObject> {
     DataElement::new(tag, VR::SQ, DataSetSequence::from(items))
 }
 
@@ -275,7 +275,7 @@ fn a_cd_its_zip_and_one_of_its_files_give_the_thin_series_and_another_can_be_cho
     }
     assert_eq!(Catalogue::of(&cd, &quiet()).unwrap().series.len(), 3);
     let choose =
-        |series: &str| io::read(&cd, &ReadOptions { series: Some(series.into()), orientation: None }, &quiet());
+        |series: &str| io::read(&cd, &ReadOptions { series: Some(series.into()), ..ReadOptions::default() }, &quiet());
     assert_eq!(["2", "1.1"].map(|series| choose(series).unwrap().voxels.grid().size), [[COLUMNS, ROWS, 26]; 2]);
     assert_says(choose("4").unwrap_err(), "There is no series 4");
 }

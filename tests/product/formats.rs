@@ -10,19 +10,19 @@ use tempfile::TempDir;
 use crate::support::phantom::{self, assert_true_to_life};
 use crate::support::{assert_near, assert_says, damaged, quiet, read, refusal};
 
-struct Folder(TempDir);
+pub struct Folder(TempDir);
 
 impl Folder {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }
 
-    fn volume<T: io::Stored>(&self, name: &str, volume: &Volume<T>) -> PathBuf {
+    pub fn volume<T: io::Stored>(&self, name: &str, volume: &Volume<T>) -> PathBuf {
         io::write_volume(&self.0.path().join(name), volume).unwrap();
         self.0.path().join(name)
     }
 
-    fn file(&self, name: &str, bytes: &[u8]) -> PathBuf {
+    pub fn file(&self, name: &str, bytes: &[u8]) -> PathBuf {
         std::fs::write(self.0.path().join(name), bytes).unwrap();
         self.0.path().join(name)
     }
@@ -36,7 +36,7 @@ impl Folder {
 }
 
 /// The phantom's grid with other steps, about the same centre.
-fn with_steps(change: Matrix3<f32>) -> Grid {
+pub fn with_steps(change: Matrix3<f32>) -> Grid {
     let grid = Grid { size: [70; 3], steps: change * phantom::grid().steps, ..phantom::grid() };
     Grid { origin: grid.origin + (phantom::CENTRE - grid.centre()), ..grid }
 }
@@ -61,6 +61,18 @@ fn a_qform_alone_a_sform_alone_and_a_sheared_sform_place_the_phantom() {
     let sheared = with_steps(Matrix3::new(1.0, 0.1, 0.0, 0.0, 1.0, 0.3, 0.0, 0.0, 1.0));
     for (grid, dropped) in [(mirrored(), 254), (phantom::grid(), 254), (mirrored(), 252), (sheared, 252)] {
         assert_true_to_life(&read(&folder.patched(grid, &[(dropped, &[0, 0])])).unwrap());
+    }
+}
+
+#[test]
+fn a_templates_sform_is_never_used_for_millimetres() {
+    let folder = Folder::new();
+    let larger = 2.2_f32.to_le_bytes();
+    let larger_to_ras = (-2.2_f32).to_le_bytes();
+    for [qform, sform] in [[1, 4], [1, 2], [0, 4]] {
+        let patches: [(usize, &[u8]); 4] =
+            [(252, &[qform, 0, sform, 0]), (280, &larger_to_ras), (300, &larger_to_ras), (320, &larger)];
+        assert_true_to_life(&read(&folder.patched(phantom::grid(), &patches)).unwrap());
     }
 }
 
@@ -131,8 +143,12 @@ fn a_mask_of_any_two_values_is_the_same_skull() {
 fn an_unknown_or_disputed_left_is_refused_until_the_user_states_it() {
     let (folder, grid) = (Folder::new(), phantom::grid());
     let stated = |path: &Path, letters: &str| {
-        let scan = io::read(path, &ReadOptions { series: None, orientation: Some(letters.parse().unwrap()) }, &quiet())
-            .unwrap();
+        let scan = io::read(
+            path,
+            &ReadOptions { orientation: Some(letters.parse().unwrap()), ..ReadOptions::default() },
+            &quiet(),
+        )
+        .unwrap();
         Head::of(&scan).unwrap().scan_grid.steps.diagonal()
     };
     let bare = folder.patched(grid, &[(252, &[0; 4])]);

@@ -1,5 +1,6 @@
 //! Every test, in one binary, so that the library is linked once.
 
+mod acquisitions;
 mod cases;
 mod checks;
 mod command_line;
@@ -13,7 +14,9 @@ mod maxflow;
 mod networks;
 mod operations;
 mod outlines;
+mod posture;
 mod regions;
 mod segmentation;
+mod skulls;
 mod support;
 mod window;

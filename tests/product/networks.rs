@@ -52,7 +52,7 @@ fn every_bundled_network_agrees_with_onnx_runtime_on_every_executor() {
             .map(|entry| entry.unwrap().file_name().into_string().unwrap());
         for file in files.filter(|file| file.ends_with(".onnx") && file != "shape.onnx") {
             let (network, recording) = (
-                Network::from_onnx(&std::fs::read(models().join(name).join(&file)).unwrap()).unwrap(),
+                Network::from_onnx(&std::fs::read(models().join(name).join(&file)).unwrap(), None).unwrap(),
                 &recordings[format!("{name}/{file}")],
             );
             let inputs = waves(network.input_channels(), serde_json::from_value(recording["size"].clone()).unwrap());
@@ -69,7 +69,7 @@ fn every_bundled_network_agrees_with_onnx_runtime_on_every_executor() {
 fn skipping_unwanted_voxels_leaves_the_wanted_ones_as_they_were() {
     for file in ["lean/network.onnx", "cutcnn-3d/network.onnx"] {
         let (network, inputs) =
-            (Network::from_onnx(&std::fs::read(models().join(file)).unwrap()).unwrap(), waves(1, [96, 56, 72]));
+            (Network::from_onnx(&std::fs::read(models().join(file)).unwrap(), None).unwrap(), waves(1, [96, 56, 72]));
         let cells = Volume::from_voxels(inputs[0].grid.coarsened([Request::CELL; 3]), |[x, y, z]| {
             u8::from([[0, 0, 0], [11, 7, 9], [23, 2, 17]].contains(&[x, y, z]))
         });
@@ -157,7 +157,7 @@ fn damaged_networks_run_or_are_refused_and_never_panic() {
         let run = |network: Network| {
             CPU.engine().unwrap().run(&network, Request::new(&waves(2, [8, 8, 2]), "", &quiet())).ok()
         };
-        refused += usize::from(Network::from_onnx(&copy).ok().and_then(run).is_none());
+        refused += usize::from(Network::from_onnx(&copy, None).ok().and_then(run).is_none());
     }
     assert!(refused >= 134, "only {refused} were refused, fewer than were cut short");
 }

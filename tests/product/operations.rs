@@ -36,7 +36,7 @@ fn listed(values: [usize; 3], dimensions: usize) -> Vec<usize> {
 
 #[track_caller]
 fn assert_computes(graph: Graph, inputs: &Tensor, expected: &Tensor) {
-    let network = Network::from_onnx(&graph.bytes()).unwrap();
+    let network = Network::from_onnx(&graph.bytes(), None).unwrap();
     for (kernel, outputs) in on_every_executor(&network, inputs) {
         assert_eq!((outputs.len(), outputs[0].grid.size), (expected.len(), expected[0].grid.size));
         let pairs = outputs.iter().zip(expected).flat_map(|(a, b)| a.values.iter().zip(&b.values));
@@ -243,7 +243,8 @@ fn the_cpu_takes_over_where_the_matrix_kernel_overflows() {
     let expected = SAME.apply(&mut graph, "x", &input).1;
     let engines = Engine::new(Device::Gpu).unwrap().by_kernel();
     let engine = &engines.iter().find(|engine| engine.0 == Kernel::Matrix).unwrap().1;
-    let outputs = engine.run(&Network::from_onnx(&graph.bytes()).unwrap(), Request::new(&input, "", &quiet())).unwrap();
+    let outputs =
+        engine.run(&Network::from_onnx(&graph.bytes(), None).unwrap(), Request::new(&input, "", &quiet())).unwrap();
     assert_near(outputs[3][[2, 2, 2]], expected[3][[2, 2, 2]], 100.0);
     assert_says(engine.description(), "because the GPU failed");
 }
@@ -281,5 +282,60 @@ fn concatenation_of_whole_and_partial_chunks_of_channels() {
 fn an_unknown_operation_is_refused_by_name() {
     let mut graph = Graph::new(1, 3);
     graph.node("Erf", &["x"], vec![]);
-    assert_says(Network::from_onnx(&graph.bytes()).unwrap_err(), "Erf");
+    assert_says(Network::from_onnx(&graph.bytes(), None).unwrap_err(), "Erf");
+}
+
+#[test]
+fn leaky_and_parametric_relus_and_a_softmax_over_the_channels() {
+    let mut graph = Graph::new(19, 3);
+    let input = tensor(19, [7, 5, 4]);
+    let slopes = numbers(19, 3);
+    let by_channel = graph.constant(&[19, 1, 1, 1], &slopes);
+    let leaked = graph.node("LeakyRelu", &["x"], vec![]);
+    let steep = graph.node("PRelu", &["x", &by_channel], vec![]);
+    let sum = graph.node("Add", &[&leaked, &steep], vec![]);
+    graph.node("Softmax", &[&sum], vec![("axis", Integer(1))]);
+    let odds =
+        |c: usize, voxel: Voxel| (input[c][voxel] * if input[c][voxel] < 0.0 { 0.01 + slopes[c] } else { 2.0 }).exp();
+    let expected =
+        each(19, [7, 5, 4], |c, voxel| odds(c, voxel) / (0..19).map(|other| odds(other, voxel)).sum::<f32>());
+    assert_computes(graph, &input, &expected);
+}
+
+#[test]
+fn a_resize_to_another_tensors_size_is_a_scale_and_one_to_a_fixed_size_is_refused() {
+    let input = tensor(3, [8, 6, 4]);
+    let resized = |sizes: fn(&mut Graph) -> String| {
+        let mut graph = Graph::new(3, 3);
+        let (name, small) = Convolution { outputs: 3, stride: [2; 3], ..SAME }.apply(&mut graph, "x", &input);
+        let sizes = sizes(&mut graph);
+        graph.node("Resize", &[&name, "", "", &sizes], vec![("mode", Text("linear"))]);
+        (graph, upsample(&mut Graph::new(3, 3), "", &small, [2.0; 3], true).1)
+    };
+    let (graph, expected) = resized(|graph| graph.node("Shape", &["x"], vec![]));
+    assert_computes(graph, &input, &expected);
+    let fixed = resized(|graph| graph.constant(&[5], &[1.0, 3.0, 48.0, 48.0, 48.0])).0;
+    assert_says(Network::from_onnx(&fixed.bytes(), None).unwrap_err(), "Resize to a fixed size");
+}
+
+#[test]
+fn an_attribute_that_is_not_honoured_is_refused_by_name() {
+    let mut graph = Graph::new(1, 3);
+    let scales = graph.constant(&[5], &[1.0, 1.0, 0.5, 0.5, 0.5]);
+    graph.node("Resize", &["x", "", &scales], vec![("mode", Text("linear")), ("antialias", Integer(1))]);
+    assert_says(Network::from_onnx(&graph.bytes(), None).unwrap_err(), "antialias");
+}
+
+#[test]
+fn weights_are_read_from_a_file_beside_the_graph() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut graph = Graph::new(1, 3);
+    let weights = graph.external(&[1, 1, 1, 1, 1], &[3.0], &folder.path().join("network.onnx.data"));
+    graph.node("Conv", &["x", &weights], vec![]);
+    let bytes = graph.bytes();
+    assert_says(Network::from_onnx(&bytes, None).unwrap_err(), "network.onnx.data");
+    let network = Network::from_onnx(&bytes, Some(folder.path())).unwrap();
+    let input = tensor(1, [3, 2, 2]);
+    let output = Engine::new(Device::Cpu).unwrap().run(&network, Request::new(&input, "", &quiet())).unwrap();
+    assert_near(output[0].values[5], 3.0 * input[0].values[5], 1e-6);
 }

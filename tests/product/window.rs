@@ -380,6 +380,34 @@ fn a_bad_file_gets_its_cause_and_several_series_get_a_choice() {
 }
 
 #[test]
+fn a_file_that_cannot_be_opened_leaves_the_case_open() {
+    let home = tempfile::tempdir().unwrap();
+    let mut window = Window::with_case(home.path(), &DEMO);
+    std::fs::write(home.path().join("scan.nii"), "short").unwrap();
+    window.harness.state_mut().act(Action::Open(Source::Path(home.path().join("scan.nii"))));
+    window.settle();
+    assert!(window.shows("truncated") && window.can("Export STL"));
+}
+
+#[test]
+fn an_upside_down_head_is_turned_upright_in_a_prompt() {
+    let home = tempfile::tempdir().unwrap();
+    let folder = crate::formats::Folder::new();
+    let mut window = Window::new(home.path(), Device::Cpu);
+    window.choose("Open file", &crate::posture::misplaced(&folder, crate::posture::scaled(1.0, 1.0, -1.0)));
+    window.click("Design implant");
+    window.settle();
+    assert_says(&window.harness.state().message().unwrap().text, "upside down");
+    assert!(window.shows("Left and right cannot be told"));
+    assert!(!window.can("Open scan"));
+    window.click("Flip top and bottom");
+    window.click("The defect is on the side that the patient's notes say");
+    window.click("Open scan");
+    window.click("Design implant");
+    assert!(window.shows("1: left defect") && window.shows("given by hand") && window.can("Export STL"));
+}
+
+#[test]
 fn a_start_that_never_finished_moves_on_to_the_next_back_end() {
     let home = tempfile::tempdir().unwrap();
     let store = Store::new(home.path().into());

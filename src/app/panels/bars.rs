@@ -31,6 +31,11 @@ pub fn header(app: &mut App, ui: &mut Ui, actions: &mut Vec<Action>) {
                 ("Open a DICOM folder…", true, Action::Ask(Question::OpenFolder)),
                 ("Open the demo", true, Action::Open(Source::Demo)),
                 ("Save case as…", open, Action::Save { ask: true, then: None }),
+                (
+                    "Correct the orientation…",
+                    app.session.as_ref().is_some_and(|open| open.source.is_some()),
+                    Action::Reorient(String::new()),
+                ),
                 ("Close case", open, Action::Close),
                 ("Keyboard and mouse", true, Action::ShowShortcuts),
                 ("Quit", true, Action::Quit),

@@ -4,6 +4,7 @@ mod advanced;
 mod bars;
 mod design;
 mod display;
+mod orientation;
 mod prompts;
 mod regions;
 mod shaping;

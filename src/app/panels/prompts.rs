@@ -40,7 +40,7 @@ fn series(ui: &mut Ui, choice: &mut SeriesChoice) -> Answers {
     vec![("Open series", choice.chosen.map(|place| Action::Open(Source::Series(choice.catalogue.clone(), place))))]
 }
 
-fn body(ui: &mut Ui, prompt: &mut Prompt) -> Answers {
+fn body(ui: &mut Ui, prompt: &mut Prompt, actions: &mut Vec<Action>) -> Answers {
     match prompt {
         Prompt::Unsaved(action) => {
             ui.heading("Save this case?");
@@ -55,19 +55,16 @@ fn body(ui: &mut Ui, prompt: &mut Prompt) -> Answers {
             ui.label(format!("{} already exists. Every file of the plan in it will be replaced.", folder.display()));
             vec![("Replace", Some(Action::Export { folder: folder.clone(), replace: true }))]
         }
-        Prompt::Orientation { source, letters } => {
-            ui.heading("Which side is left?");
-            ui.label("The file does not say, or says two different things. Give the sides towards which its three axes run, such as LPS or RAS.");
-            ui.colored_label(theme::WARNING, "A wrong answer gives an implant for the wrong side.");
-            let label = ui.label("Orientation");
-            ui.text_edit_singleline(letters).labelled_by(label.id);
-            vec![(
-                "Open scan",
-                letters
-                    .parse()
-                    .ok()
-                    .map(|orientation| Action::Open(Source::Oriented(Box::new(source.clone()), orientation))),
-            )]
+        Prompt::Orientation(reorienting) => vec![("Open scan", super::orientation::show(ui, reorienting))],
+        Prompt::Segment { source, segments } => {
+            ui.heading("Which segment is the skull?");
+            egui::ScrollArea::vertical().max_height(400.0).show(ui, |ui| {
+                for (number, name) in &segments.0 {
+                    let open = || Action::Open(Source::Labelled(Box::new(source.clone()), *number));
+                    actions.extend(ui.button(format!("{number}: {name}")).clicked().then(open));
+                }
+            });
+            Vec::new()
         }
         Prompt::Series(choice) => series(ui, choice),
         Prompt::Shortcuts => {
@@ -83,7 +80,8 @@ pub fn show(context: &egui::Context, prompt: &mut Prompt, actions: &mut Vec<Acti
     let frame = egui::Frame::popup(&context.global_style()).inner_margin(18);
     let modal = egui::Modal::new(egui::Id::unique("prompt")).frame(frame).show(context, |ui| {
         ui.set_width(460.0);
-        let (answers, before) = (body(ui, prompt), actions.len());
+        let before = actions.len();
+        let answers = body(ui, prompt, actions);
         ui.add_space(10.0);
         let back = ui.horizontal(|ui| {
             for (place, (label, action)) in answers.into_iter().enumerate() {

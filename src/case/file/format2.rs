@@ -82,7 +82,7 @@ impl<'a> RestorationRecord<'a> {
     }
 
     /// The restoration, and the parts that were saved with it.
-    fn into_parts(self, survey: &Arc<Survey>, maps: Option<&Maps>, plan: &Plan) -> Parts {
+    fn into_parts(self, survey: &Arc<Survey>, head: &Head, maps: Option<&Maps>, plan: &Plan) -> Parts {
         let cleared = |record: &RegionRecord| Cleared::new(record.sawing.clone(), record.removal.clone());
         let restoration = Arc::new(Restoration {
             survey: survey.clone(),
@@ -97,7 +97,7 @@ impl<'a> RestorationRecord<'a> {
         let part = |(index, record): (usize, Option<RegionRecord>)| {
             let region = regions.get(index)?;
             let made = Ok(record?.made?);
-            let notes = of_part(&restoration, maps, index, &region.settings, &made);
+            let notes = of_part(&restoration, head, maps, index, &region.settings, &made);
             Some(Arc::new(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes }))
         };
         let of_regions = self.regions.into_iter().enumerate().map(part).collect();
@@ -155,7 +155,8 @@ impl<'a> Document<'a> {
                 let survey =
                     Arc::new(Survey { skull, prediction, radius_mm, defects: defects.into_owned(), proposals });
                 let maps = results.maps.as_ref().map(|maps| &*maps.value);
-                results.parts = restoration.map(|record| Arc::new(record.into_parts(&survey, maps, &self.plan)));
+                results.parts =
+                    restoration.map(|record| Arc::new(record.into_parts(&survey, &self.head, maps, &self.plan)));
                 results.restoration = results.parts.as_ref().map(|parts| parts.restoration.clone());
                 results.survey = Some(survey);
             }

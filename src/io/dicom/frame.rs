@@ -1,12 +1,10 @@
 //! One image of a DICOM file: what its header says, and its pixels.
 
-use dicom_core::Tag;
-use dicom_dictionary_std::tags;
-use dicom_encoding::text::{SpecificCharacterSet, TextCodec};
-use dicom_object::{DefaultDicomObject, InMemDicomObject};
-use dicom_pixeldata::{PixelDecoder, PixelRepresentation};
+use dicom_dictionary_std::{tags, uids};
+use dicom_object::DefaultDicomObject;
 
-use super::object::guarded;
+use super::attribute::{items, number, numbers, of_frame, text};
+use super::pixels::{self, Depth};
 use crate::io::Identity;
 use crate::io::samples::MAX_SIDE;
 use crate::io::stack::AIR_HU;
@@ -19,6 +17,10 @@ pub struct Frame {
     pub position: Option<Point>,
     pub thickness_mm: Option<f32>,
     pub instance: f32,
+    /// The numbers of its series and of its acquisition.
+    pub pass: [Option<f32>; 2],
+    /// In a segmentation that keeps its segments apart: the one that it shows.
+    pub segment: Option<i16>,
     slope: f32,
     intercept: f32,
 }
@@ -27,7 +29,6 @@ pub struct Frame {
 #[derive(Debug, Clone)]
 pub struct Kind {
     pub identity: Identity,
-
     pub modality: String,
     /// Columns, then rows.
     pub pixels: [u64; 2],
@@ -36,58 +37,57 @@ pub struct Kind {
     pub directions: Option<[Vector; 2]>,
     pub is_localizer: bool,
     pub is_derived: bool,
+    pub is_lossy: bool,
     pub body_part: String,
+    kernel: String,
+    time_of_day: String,
+    /// Those of a segmentation, by number and name.
+    pub segments: std::sync::Arc<[(i16, String)]>,
 }
 
 impl Kind {
-    pub fn matches(&self, other: &Self) -> bool {
-        let both = |a: Option<f32>| a.is_none_or(|difference| difference < 2e-3);
-        (&self.identity.series_uid, &self.identity.patient_id, self.pixels, self.is_localizer)
-            == (&other.identity.series_uid, &other.identity.patient_id, other.pixels, other.is_localizer)
+    pub fn has_the_geometry_of(&self, other: &Self) -> bool {
+        let is_rounding = |difference: Option<f32>| difference.is_none_or(|difference| difference < 2e-3);
+        let sizes =
+            self.pixel_mm.zip(other.pixel_mm).map(|(a, b)| (a[0] / b[0] - 1.0).abs() + (a[1] / b[1] - 1.0).abs());
+        let turn = self.directions.zip(other.directions).map(|(a, b)| (a[0] - b[0]).norm().max((a[1] - b[1]).norm()));
+        (&self.identity.patient_id, self.pixels, self.is_localizer)
+            == (&other.identity.patient_id, other.pixels, other.is_localizer)
             && self.directions.is_some() == other.directions.is_some()
-            && both(
-                self.pixel_mm.zip(other.pixel_mm).map(|(a, b)| (a[0] / b[0] - 1.0).abs() + (a[1] / b[1] - 1.0).abs()),
-            )
-            && both(self.directions.zip(other.directions).map(|(a, b)| (a[0] - b[0]).norm().max((a[1] - b[1]).norm())))
+            && is_rounding(sizes)
+            && is_rounding(turn)
+    }
+
+    /// Whether two series lie in one frame of reference, and were reconstructed alike.
+    pub fn is_one_sitting_with(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|kind| {
+            (&kind.identity.study_uid, &kind.identity.frame_of_reference_uid, &kind.kernel, kind.is_derived)
+        });
+        own == others && !self.identity.frame_of_reference_uid.is_empty() && self.has_the_geometry_of(other)
+    }
+
+    /// Later studies sort after earlier ones.
+    pub fn study_time(&self) -> [String; 2] {
+        [self.identity.date.clone(), self.time_of_day.clone()]
     }
 }
 
-/// Decodes text that switches to Japanese, Korean or Chinese by an ISO 2022 escape. `dicom-object` reads it as Latin-1.
-fn unescaped(text: &str) -> Option<String> {
-    let sets = [("\x1b$B", "ISO_IR 87"), ("\x1b$)C", "ISO_IR 149"), ("\x1b$)A", "GBK")];
-    let (escape, set) = sets.into_iter().find(|set| text.contains(set.0))?;
-    // The Japanese decoder follows its escapes itself.
-    let text = if set == "ISO_IR 87" { text.into() } else { text.replace(escape, "").replace("\x1b(B", "") };
-    let bytes: Vec<u8> = text.chars().map(|character| u8::try_from(character).ok()).collect::<Option<_>>()?;
-    SpecificCharacterSet::from_code(set)?.decode(&bytes).ok()
-}
-
-fn text(object: &InMemDicomObject, tag: Tag) -> String {
-    let text = object.get(tag).and_then(|element| element.to_str().ok()).unwrap_or_default();
-    unescaped(&text).unwrap_or(text.into()).replace(char::is_control, " ").trim().to_owned()
-}
-
-fn numbers<const N: usize>(object: &InMemDicomObject, tag: Tag) -> Option<[f32; N]> {
-    let values = object.get(tag)?.to_multi_float32().ok()?;
-    values.first_chunk().copied().filter(|values: &[f32; N]| values.iter().all(|value| value.is_finite()))
-}
-
-fn item(object: &InMemDicomObject, sequence: Tag, index: usize) -> Option<&InMemDicomObject> {
-    object.get(sequence)?.items()?.get(index)
-}
-
-/// An attribute of one frame: from its own functional group, the shared one, or the top level, in that order.
-fn of_frame<const N: usize>(object: &InMemDicomObject, frame: u32, group: Tag, tag: Tag) -> Option<[f32; N]> {
-    let groups =
-        [(tags::PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE, frame as usize), (tags::SHARED_FUNCTIONAL_GROUPS_SEQUENCE, 0)];
-    let nested =
-        groups.into_iter().find_map(|(sequence, index)| numbers(item(item(object, sequence, index)?, group, 0)?, tag));
-    nested.or_else(|| numbers(object, tag))
+fn is_lossy(object: &DefaultDicomObject) -> bool {
+    let always_lossy = [uids::JPEG_BASELINE8_BIT, uids::JPEG_EXTENDED12_BIT];
+    let mostly_lossy = [uids::JPEG2000, uids::JPEGLS_NEAR_LOSSLESS];
+    let syntax = object.meta().transfer_syntax();
+    match &*text(object, tags::LOSSY_IMAGE_COMPRESSION) {
+        "01" => true,
+        "00" => always_lossy.contains(&syntax),
+        _ => always_lossy.contains(&syntax) || mostly_lossy.contains(&syntax),
+    }
 }
 
 /// The frames of a file. Reports and directories have none.
-pub fn frames(object: &InMemDicomObject, file: usize) -> Vec<(Kind, Frame)> {
-    let number = |tag| numbers(object, tag).map(|[number]| number);
+pub fn frames(object: &DefaultDicomObject, file: usize) -> Vec<(Kind, Frame)> {
+    let segment = |item| Some((number(item, tags::SEGMENT_NUMBER)? as i16, text(item, tags::SEGMENT_LABEL)));
+    let segments: std::sync::Arc<[_]> = items(object, tags::SEGMENT_SEQUENCE).iter().filter_map(segment).collect();
+    let number = |tag| number(object, tag);
     let (Some(columns @ 1.0..), Some(rows @ 1.0..)) = (number(tags::COLUMNS), number(tags::ROWS)) else {
         return Vec::new();
     };
@@ -117,7 +117,11 @@ pub fn frames(object: &InMemDicomObject, file: usize) -> Vec<(Kind, Frame)> {
             directions: directions.filter(|[along, down]| along.cross(down).norm() > 0.9),
             is_localizer: image_type.contains("LOCALIZER"),
             is_derived: image_type.contains("DERIVED"),
+            is_lossy: is_lossy(object),
             body_part: text(object, tags::BODY_PART_EXAMINED),
+            kernel: text(object, tags::CONVOLUTION_KERNEL),
+            time_of_day: text(object, tags::STUDY_TIME),
+            segments: segments.clone(),
         };
         let frame = Frame {
             file,
@@ -126,8 +130,12 @@ pub fn frames(object: &InMemDicomObject, file: usize) -> Vec<(Kind, Frame)> {
                 .map(Point::from),
             thickness_mm: single(tags::PIXEL_MEASURES_SEQUENCE, tags::SLICE_THICKNESS).filter(|&mm| mm > 0.0),
             instance: number(tags::INSTANCE_NUMBER).unwrap_or_default(),
+            pass: [tags::SERIES_NUMBER, tags::ACQUISITION_NUMBER].map(number),
+            segment: single(tags::SEGMENT_IDENTIFICATION_SEQUENCE, tags::REFERENCED_SEGMENT_NUMBER)
+                .map(|number| number as i16),
             slope: single(tags::PIXEL_VALUE_TRANSFORMATION_SEQUENCE, tags::RESCALE_SLOPE)
-                .filter(|&slope| slope != 0.0)
+                .or(number(tags::MAXIMUM_FRACTIONAL_VALUE).map(f32::recip))
+                .filter(|slope| slope.is_normal())
                 .unwrap_or(1.0),
             intercept: single(tags::PIXEL_VALUE_TRANSFORMATION_SEQUENCE, tags::RESCALE_INTERCEPT).unwrap_or(0.0),
         };
@@ -137,31 +145,14 @@ pub fn frames(object: &InMemDicomObject, file: usize) -> Vec<(Kind, Frame)> {
 }
 
 impl Frame {
-    /// The frame's `count` rescaled values, row by row.
-    pub fn pixels(&self, object: &DefaultDicomObject, count: usize) -> Result<Vec<f32>, String> {
-        let syntax = object.meta().transfer_syntax();
-        let image = guarded(|| object.decode_pixel_data_frame(self.index))
-            .map_err(|cause| format!("{cause} (transfer syntax {syntax})"))?;
-        let (allocated, stored) = (u32::from(image.bits_allocated()), u32::from(image.bits_stored()));
-        if image.samples_per_pixel() != 1 || ![8, 16, 32].contains(&allocated) || !(1..=allocated).contains(&stored) {
-            return Err("it is not a greyscale image".into());
-        }
-        let bytes = image.data().get(..count * allocated as usize / 8).ok_or("it has too few pixels")?;
-        let top = u32::from(image.high_bit()).clamp(stored - 1, allocated - 1);
-        let signed = image.pixel_representation() == PixelRepresentation::Signed;
-        let rescaled = |bits: u32| {
-            let aligned = bits << (31 - top);
-            let value =
-                if signed { ((aligned as i32) >> (32 - stored)) as f32 } else { (aligned >> (32 - stored)) as f32 };
-            value * self.slope + self.intercept
-        };
-        let mut values: Vec<f32> = match allocated {
-            8 => bytes.iter().map(|&byte| rescaled(byte.into())).collect(),
-            16 => bytes.as_chunks().0.iter().map(|&bytes| rescaled(u16::from_le_bytes(bytes).into())).collect(),
-            _ => bytes.as_chunks().0.iter().map(|&bytes| rescaled(u32::from_le_bytes(bytes))).collect(),
-        };
+    /// The frame's rescaled values, row by row. `size` is the columns, then the rows.
+    pub fn pixels(&self, object: &DefaultDicomObject, size: [usize; 2]) -> Result<Vec<f32>, String> {
+        let depth = Depth::of(object)?;
+        let rescaled = |stored: f32| stored * self.slope + self.intercept;
+        let mut values = pixels::stored(object, self.index, size, depth)?;
+        values.iter_mut().for_each(|value| *value = rescaled(*value));
         // Padding outside the reconstructed circle must read as air. Most already does, and keeps its value.
-        let padding = |tag| numbers(object, tag).map(|[value]| rescaled(value as i32 as u32));
+        let padding = |tag| numbers(object, tag).map(|[value]| rescaled(depth.value(value as i32 as u32)));
         if let Some(first) = padding(tags::PIXEL_PADDING_VALUE).filter(|_| text(object, tags::MODALITY) == "CT") {
             let last = padding(tags::PIXEL_PADDING_RANGE_LIMIT).unwrap_or(first);
             let range = first.min(last).max(-999.0)..=first.max(last);

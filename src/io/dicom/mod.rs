@@ -1,20 +1,26 @@
 //! DICOM as hospitals send it: a folder, a CD, a zip or one file of a series.
 
+mod attribute;
 mod frame;
+mod grouping;
+mod jpeg;
 mod object;
+mod passes;
+mod pixels;
+mod segmentation;
 mod series;
 mod store;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 
 use rayon::prelude::*;
 
+use super::labels::{self, Contents};
 use super::{Finding, ReadOptions, Scan, ScanError};
 use crate::progress::{Cancelled, Progress};
 use crate::volume::Volume;
-use frame::{Frame, Kind};
 use object::Unopened;
 use series::Series;
 use store::Store;
@@ -58,27 +64,21 @@ impl Catalogue {
         let header = |file: usize| {
             progress.report("Looking for series", file as f32 / store.names.len() as f32)?;
             let object = store
-                .read(file, |stream| object::open(stream, false))
+                .read(file, |stream, bytes| object::open(stream, bytes, false))
                 .unwrap_or_else(|error| Err(Unopened::Damaged(error.to_string())));
             Ok(object.map(|object| frame::frames(&object, file)))
         };
         let headers: Vec<_> = (0..store.names.len()).into_par_iter().map(header).collect::<Result<_, Cancelled>>()?;
-        let (mut by_uid, mut damaged) = (BTreeMap::<String, Vec<(Kind, Vec<Frame>)>>::new(), Vec::new());
+        let mut frames = Vec::new();
+        let mut damaged = Vec::new();
         for (file, header) in headers.into_iter().enumerate() {
-            if let Err(Unopened::Damaged(cause)) = &header {
-                damaged.push((file, cause.clone()));
-            }
-            for (kind, frame) in header.unwrap_or_default() {
-                let groups = by_uid.entry(kind.identity.series_uid.clone()).or_default();
-                match groups.iter_mut().rfind(|group| group.0.matches(&kind)) {
-                    Some(group) => group.1.push(frame),
-                    None => groups.push((kind, vec![frame])),
-                }
+            match header {
+                Ok(own) => frames.extend(own),
+                Err(Unopened::Damaged(cause)) => damaged.push((file, cause)),
+                Err(Unopened::NotDicom) => {}
             }
         }
-        let mut series: Vec<Series> =
-            by_uid.into_values().flatten().map(|(kind, frames)| Series::new(kind, frames)).collect();
-        series.sort_by_cached_key(|series| std::cmp::Reverse(series.merit()));
+        let series = grouping::series_of(frames.into_iter());
 
         let holding = opened.map(|file| series.iter().position(|series| series.holds(file)));
         let catalogue = Self { store, series, opened: holding.flatten(), damaged };
@@ -113,12 +113,37 @@ impl Catalogue {
         self.series.get(place)?.middle(&self.store)
     }
 
+    /// The best series of each other study of the same patient's head.
+    fn other_studies(&self, chosen: &Series) -> Vec<Finding> {
+        let mut named = HashSet::from([&chosen.identity().study_uid]);
+        let is_rival = |series: &Series| {
+            series.fitness().iter().all(|&is_met| is_met)
+                && series.identity().patient_id == chosen.identity().patient_id
+        };
+        let others = (1..)
+            .zip(&self.series)
+            .filter(|(_, series)| is_rival(series) && named.insert(&series.identity().study_uid));
+        let is_later = |series: &Series| series.kind.study_time() > chosen.kind.study_time();
+        others.map(|(series, other)| Finding::OtherStudy { series, is_later: is_later(other) }).collect()
+    }
+
+    fn read_skull(&self, series: &Series, options: &ReadOptions, progress: &Progress) -> Result<Scan, ScanError> {
+        let (map, mut findings) = series.read_segments(&self.store, options.orientation, progress)?;
+        let mask = Contents::Segments(map).image_or_skull(options.label.as_deref(), &mut findings);
+        Ok(Scan { identity: series.identity().clone(), ..super::regular((labels::uncropped(mask, true)?, findings))? })
+    }
+
     pub fn read(&self, options: &ReadOptions, progress: &Progress) -> Result<Scan, ScanError> {
         let series = &self.series[self.choice(options.series.as_deref())?];
+        if !series.kind.segments.is_empty() {
+            return self.read_skull(series, options, progress);
+        }
         let mut scan = series.read(&self.store, options.orientation, progress)?;
         // A file too damaged to name its series may be one of these slices if it lies among them.
         let folders: HashSet<_> = series.frames.iter().map(|frame| self.store.names[frame.file].parent()).collect();
         scan.findings.splice(..0, self.damage(|file| folders.contains(&self.store.names[file].parent())));
+        scan.findings.extend(self.other_studies(series));
+        scan.findings.extend(options.label.as_ref().map(|_| Finding::NoSuchSegment { segments: Default::default() }));
         Ok(scan)
     }
 }

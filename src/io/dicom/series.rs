@@ -1,5 +1,6 @@
 //! Frames of one kind, put in order and stacked into a volume. Geometry comes from their positions alone.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use nalgebra::Matrix3;
@@ -23,13 +24,20 @@ pub struct Series {
     /// In order along the normal, one for each position, unless all share one.
     pub(super) frames: Vec<Frame>,
     /// The other frames at those positions, each with the place of the frame that it repeats.
-    repeats: Vec<(usize, Frame)>,
+    pub(super) repeats: Vec<(usize, Frame)>,
+    /// How many of the files' series it was joined from.
+    pieces: usize,
+    /// Whether it is also part of such a series.
+    pub(super) is_a_piece: bool,
 }
 
 impl Series {
     pub(super) fn new(kind: Kind, mut all: Vec<Frame>) -> Self {
-        let mut series = Self { kind, frames: Vec::new(), repeats: Vec::new() };
-        all.sort_by(|a, b| series.height(a).total_cmp(&series.height(b)).then(a.instance.total_cmp(&b.instance)));
+        let mut series = Self { kind, frames: Vec::new(), repeats: Vec::new(), pieces: 1, is_a_piece: false };
+        let earlier = |a: &Frame, b: &Frame| {
+            a.pass.partial_cmp(&b.pass).unwrap_or(Ordering::Equal).then(a.instance.total_cmp(&b.instance))
+        };
+        all.sort_by(|a, b| series.height(a).total_cmp(&series.height(b)).then(earlier(a, b)));
         let flat = series.height(&all[all.len() - 1]) - series.height(&all[0]) < SAME_POSITION_MM;
         for frame in all {
             match series.frames.last() {
@@ -42,25 +50,50 @@ impl Series {
         series
     }
 
+    /// Of at least one series.
+    pub(super) fn joined(pieces: &[&Self]) -> Self {
+        let frames = pieces.iter().flat_map(|piece| piece.all_frames()).cloned().collect();
+        let mut kind = pieces[0].kind.clone();
+        kind.is_lossy = pieces.iter().any(|piece| piece.kind.is_lossy);
+        Self { pieces: pieces.len(), ..Self::new(kind, frames) }
+    }
+
+    pub(super) fn all_frames(&self) -> impl Iterator<Item = &Frame> {
+        self.frames.iter().chain(self.repeats.iter().map(|repeat| &repeat.1))
+    }
+
     fn directions(&self) -> [Vector; 3] {
         let [along, down] = self.kind.directions.unwrap_or([Vector::x(), Vector::y()]);
         [along, down, along.cross(&down).normalize()]
     }
 
-    fn height(&self, frame: &Frame) -> f32 {
+    pub(super) fn height(&self, frame: &Frame) -> f32 {
         frame.position.map_or(0.0, |position| position.coords.dot(&self.directions()[2]))
     }
 
-    fn steps_mm(&self) -> Vec<f32> {
+    pub(super) fn steps_mm(&self) -> Vec<f32> {
         self.frames.windows(2).map(|pair| self.height(&pair[1]) - self.height(&pair[0])).collect()
     }
 
-    fn length_mm(&self) -> f32 {
-        self.steps_mm().iter().sum()
+    pub(super) fn heights_mm(&self) -> std::ops::Range<f32> {
+        self.height(&self.frames[0])..self.height(&self.frames[self.frames.len() - 1])
+    }
+
+    pub(super) fn length_mm(&self) -> f32 {
+        self.heights_mm().end - self.heights_mm().start
+    }
+
+    /// The mean from one slice to the next.
+    pub(super) fn step_mm(&self) -> f32 {
+        self.length_mm() / (self.frames.len() - 1).max(1) as f32
+    }
+
+    pub(super) fn is_volume(&self) -> bool {
+        !self.kind.is_localizer && self.length_mm() > 0.0 && self.kind.directions.is_some()
     }
 
     pub(super) fn holds(&self, file: usize) -> bool {
-        self.frames.iter().chain(self.repeats.iter().map(|repeat| &repeat.1)).any(|frame| frame.file == file)
+        self.all_frames().any(|frame| frame.file == file)
     }
 
     pub fn identity(&self) -> &Identity {
@@ -73,34 +106,10 @@ impl Series {
 
     /// The modality, size and spacing, for a list of series.
     pub fn summary(&self) -> String {
-        let (Kind { modality, pixels: [columns, rows], .. }, slices) = (&self.kind, self.frames.len());
-        let apart = if self.length_mm() > 0.0 {
-            format!(", {:.2} mm apart", self.length_mm() / (slices - 1) as f32)
-        } else {
-            String::new()
-        };
-        format!("{modality}, {slices} × {columns} × {rows} pixels{apart}")
-    }
-
-    /// Higher is better to plan on: a CT volume, of the head, that covers a vault, as acquired, in thin slices.
-    pub(super) fn merit(&self) -> impl Ord + use<> {
-        let (kind, length) = (&self.kind, self.length_mm());
-        let words = format!("{} {}", kind.body_part, kind.identity.description).to_uppercase();
-        let names = |parts: &[&str]| parts.iter().any(|part| words.contains(part));
-        let elsewhere = names(&["CHEST", "THORAX", "LUNG", "ABDOMEN", "PELVIS", "SPINE", "KNEE"])
-            && !names(&["HEAD", "SKULL", "BRAIN", "CRANI"]);
-        let step_tenths = (10.0 * length / (self.frames.len() - 1).max(1) as f32).round().max(6.0) as i32;
-        let is_volume = !kind.is_localizer && length > 0.0 && kind.directions.is_some();
-        (
-            is_volume,
-            kind.modality == "CT",
-            !elsewhere,
-            length > 90.0,
-            !kind.is_derived,
-            -step_tenths,
-            names(&["BONE"]),
-            self.frames.len(),
-        )
+        let Kind { modality, pixels: [columns, rows], .. } = &self.kind;
+        let apart = if self.length_mm() > 0.0 { format!(", {:.2} mm apart", self.step_mm()) } else { String::new() };
+        let joined = if self.pieces > 1 { format!(", joined from {} series", self.pieces) } else { String::new() };
+        format!("{modality}, {} × {columns} × {rows} pixels{apart}{joined}", self.frames.len())
     }
 
     /// Steps that are wider than their slices are thick, and much wider than the steps on either side.
@@ -131,7 +140,7 @@ impl Series {
     }
 
     /// The grid through the first and last slices, each slice's position, and what is wrong with them.
-    fn geometry(&self, by_user: Option<Orientation>) -> Result<(Grid, Vec<Point>, Vec<Finding>), ScanError> {
+    pub(super) fn geometry(&self, by_user: Option<Orientation>) -> Result<(Grid, Vec<Point>, Vec<Finding>), ScanError> {
         let size = within_limits([self.kind.pixels[0], self.kind.pixels[1], self.frames.len() as u64])?;
         let ([along, down, normal], [width_mm, height_mm]) =
             (self.directions(), self.kind.pixel_mm.unwrap_or([1.0; 2]));
@@ -175,8 +184,13 @@ impl Series {
     }
 
     /// Decodes frames in parallel. `open` carries a multi-frame file from one call to the next.
-    fn decode(&self, store: &Store, frames: &[Frame], open: &mut OpenFile) -> Vec<Result<Vec<f32>, Finding>> {
-        let read = |file: usize| match store.read(file, |stream| object::open(stream, true)) {
+    pub(super) fn decode(
+        &self,
+        store: &Store,
+        frames: &[Frame],
+        open: &mut OpenFile,
+    ) -> Vec<Result<Vec<f32>, Finding>> {
+        let read = |file: usize| match store.read(file, |stream, bytes| object::open(stream, bytes, true)) {
             Ok(Ok(object)) => Ok(Arc::new(object)),
             Ok(Err(Unopened::Damaged(cause))) => Err(cause),
             Ok(Err(Unopened::NotDicom)) => Err("its contents are damaged".to_owned()),
@@ -194,8 +208,7 @@ impl Series {
                 .as_ref()
                 .filter(|open| open.0 == frame.file)
                 .map_or_else(|| read(frame.file), |open| open.1.clone());
-            let pixels =
-                object.and_then(|object| frame.pixels(&object, self.kind.pixels.iter().product::<u64>() as usize));
+            let pixels = object.and_then(|object| frame.pixels(&object, self.kind.pixels.map(|count| count as usize)));
             pixels.map_err(|cause| Finding::BadSlice { file: store.names[frame.file].display().to_string(), cause })
         };
         frames.par_iter().map(decode).collect()
@@ -242,9 +255,13 @@ impl Series {
             }
         }
         findings.splice(..0, bad.into_iter().take(3).chain(self.time_series(store)));
+        let as_stated = if by_user.is_some() { self.geometry(None)?.0 } else { view };
+        findings.extend(self.motion(store, &as_stated));
+        findings.extend((self.pieces > 1).then_some(Finding::Joined { count: self.pieces }));
+        findings.extend(self.kind.is_lossy.then_some(Finding::Lossy));
         let voxels = stack::orthogonal(voxels, &positions, &mut findings)?;
         Ok(Scan { voxels, view, identity: self.kind.identity.clone(), findings })
     }
 }
 
-type OpenFile = Option<(usize, Result<Arc<dicom_object::DefaultDicomObject>, String>)>;
+pub(super) type OpenFile = Option<(usize, Result<Arc<dicom_object::DefaultDicomObject>, String>)>;

@@ -75,14 +75,20 @@ impl Store {
         }
     }
 
-    pub fn read<T>(&self, file: usize, read: impl FnOnce(&mut dyn Read) -> T) -> std::io::Result<T> {
+    /// `read` gets the file, and its length.
+    pub fn read<T>(&self, file: usize, read: impl FnOnce(&mut dyn Read, u64) -> T) -> std::io::Result<T> {
         let Some((entries, idle)) = &self.zip else {
-            return Ok(read(&mut File::open(self.root.join(&self.names[file]))?));
+            let mut file = File::open(self.root.join(&self.names[file]))?;
+            let bytes = file.metadata()?.len();
+            return Ok(read(&mut file, bytes));
         };
         let idle = || idle.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         let reused = idle().pop();
         let mut archive = reused.map_or_else(|| open_zip(&self.root), Ok)?;
-        let result = read(&mut archive.by_index(entries[file])?);
+        let mut entry = archive.by_index(entries[file])?;
+        let bytes = entry.size();
+        let result = read(&mut entry, bytes);
+        drop(entry);
         idle().push(archive);
         Ok(result)
     }

@@ -137,6 +137,20 @@ fn concatenate(inputs: &[Source], band: &mut Band) {
     );
 }
 
+fn softmax(input: &Source, band: &mut Band) {
+    let channels = input.layout.shape.channels;
+    band.for_rows(|row, y, z, chunk| {
+        let rows: Vec<&[Line]> = (0..input.layout.chunks).map(|chunk| input.row(y, z, chunk)).collect();
+        for (x, line) in row.iter_mut().enumerate() {
+            let logits = || rows.iter().flat_map(|row| row[x].0).take(channels);
+            let greatest = logits().fold(f32::MIN, f32::max);
+            let total: f32 = logits().map(|logit| (logit - greatest).exp()).sum();
+            let share = |c: usize| (rows[chunk][x].0[c] - greatest).exp() / total;
+            *line = each(|c| if chunk * LANES + c < channels { share(c) } else { 0.0 });
+        }
+    });
+}
+
 #[inline(always)]
 pub fn compute(operation: &Operation, inputs: &[Source], band: &mut Band) {
     match operation {
@@ -157,6 +171,15 @@ pub fn compute(operation: &Operation, inputs: &[Source], band: &mut Band) {
                     .for_each(|(line, source)| *line = each(|c| (source.0[c] - mean.0[c]) * scale.0[c] + shift[c]));
             },
         ),
+        Operation::Leak { slopes } => band.for_rows(
+            #[inline(always)]
+            |row, y, z, chunk| {
+                let slopes = each(|c| slopes[chunk * LANES + c]);
+                let leaked = |source: &Line| each(|c| source.0[c].max(0.0) + source.0[c].min(0.0) * slopes.0[c]);
+                row.iter_mut().zip(inputs[0].row(y, z, chunk)).for_each(|(line, source)| *line = leaked(source));
+            },
+        ),
+        Operation::Softmax => softmax(&inputs[0], band),
         Operation::Add => combine(inputs, band, |a, b| a + b),
         Operation::Multiply => combine(inputs, band, |a, b| a * b),
         Operation::Concatenate => concatenate(inputs, band),

@@ -95,6 +95,7 @@ impl<'a> Gpu<'a> {
                 Operation::MaxPool(window) => vec![pool_table(window, from(0), to.size)],
                 Operation::Resize(resize) => vec![resize_table(resize, from(0))],
                 Operation::Affine { scale, shift, .. } => vec![[&scale[..], shift].concat()],
+                Operation::Leak { slopes } => vec![slopes.clone()],
                 _ => vec![unused()],
             };
             tables.iter().map(|values| Buffer::of(client, values)).collect()

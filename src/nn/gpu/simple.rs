@@ -47,6 +47,8 @@ pub fn compute(
         }
         Operation::Affine { epsilon, .. } if inputs.len() == 2 => mix(Blend::Normalise, epsilon),
         Operation::Affine { .. } => mix(Blend::Affine, 0.0),
+        Operation::Leak { .. } => mix(Blend::Leak, 0.0),
+        Operation::Softmax => softmax::launch(client, count(), dim, a(), out(), to(), first.shape.channels, activation),
         Operation::Add => mix(Blend::Add, 0.0),
         Operation::Multiply => mix(Blend::Multiply, 0.0),
         Operation::Concatenate => {
@@ -146,6 +148,7 @@ pub fn moments(
 pub enum Blend {
     Affine,
     Normalise,
+    Leak,
     Add,
     Multiply,
 }
@@ -173,9 +176,34 @@ pub fn mix(
                 let spread = (second[other.at(1, 0, z) + four] + Four::new(epsilon)).sqrt();
                 (value - second[other.at(0, 0, z) + four]) / spread * constants[four] + constants[to.fours + four]
             }
+            Blend::Leak => value.max(Four::new(0.0)) + value.min(Four::new(0.0)) * constants[four],
             Blend::Add => value + second[other.at(x, y, z) + four],
             Blend::Multiply => value * second[other.at(x, y, z) + four],
         };
+        output[ABSOLUTE_POS] = activate(result, activation);
+    }
+}
+
+#[cube(launch)]
+pub fn softmax(input: &[f32], output: &mut [Four], to: Extent, channels: usize, #[comptime] activation: Activation) {
+    if ABSOLUTE_POS < to.count() {
+        let first = ABSOLUTE_POS / to.fours * to.fours * 4;
+        let mut greatest = input[first];
+        for channel in 1..channels {
+            greatest = greatest.max(input[first + channel]);
+        }
+        let mut total = 0.0f32;
+        for channel in 0..channels {
+            total += (input[first + channel] - greatest).exp();
+        }
+        let mut result = Four::new(0.0);
+        #[unroll]
+        for lane in 0..4usize {
+            let channel = ABSOLUTE_POS % to.fours * 4 + lane;
+            if channel < channels {
+                result.insert(lane, (input[first + channel] - greatest).exp() / total);
+            }
+        }
         output[ABSOLUTE_POS] = activate(result, activation);
     }
 }

@@ -35,6 +35,18 @@ impl Graph {
         name
     }
 
+    /// A constant whose values lie in a file beside the graph's, after some other bytes.
+    pub fn external(&mut self, dims: &[usize], values: &[f32], file: &std::path::Path) -> String {
+        std::fs::write(file, [&[9; 4], bytemuck::cast_slice(values)].concat()).unwrap();
+        let name = self.constant(dims, &[]);
+        let location = file.file_name().unwrap().to_str().unwrap();
+        let entry =
+            |(key, value): (&str, &str)| StringStringEntryProto { key: Some(key.into()), value: Some(value.into()) };
+        self.0.initializer.last_mut().unwrap().external_data =
+            [("location", location), ("offset", "4")].map(entry).into();
+        name
+    }
+
     pub fn node(&mut self, kind: &str, inputs: &[&str], attributes: Vec<(&str, Attribute)>) -> String {
         let attribute = attributes.into_iter().map(|(name, value)| {
             let named = AttributeProto { name: Some(name.into()), ..Default::default() };

@@ -50,7 +50,7 @@ pub fn write_files(folder: &Path, files: impl IntoIterator<Item = Vec<u8>>) {
     files
         .into_iter()
         .enumerate()
-        .for_each(|(index, bytes)| std::fs::write(folder.join(format!("IM{}", index * 37 % 101)), bytes).unwrap());
+        .for_each(|(index, bytes)| std::fs::write(folder.join(format!("IM{}", index * 37 % 211)), bytes).unwrap());
 }
 
 impl Series {

@@ -1,50 +1,33 @@
 //! Translates an ONNX graph into steps, one node at a time.
 
-use std::collections::HashMap;
+mod attributes;
+mod constants;
 
-use rten_onnx::onnx::{AttributeProto, DataType, GraphProto, ModelProto, NodeProto, TensorProto};
+use std::collections::HashMap;
+use std::path::Path;
+
+use rten_onnx::onnx::{AttributeProto, GraphProto, ModelProto, NodeProto};
 
 use super::NetworkError;
 use super::graph::{Activation, Convolution, LANES, Network, Operation, Resize, Step, Window};
+pub use constants::Array;
+use constants::initializers;
 
 /// Beyond any kernel, stride, padding or scale that a real network has.
 const MAX_EXTENT: i64 = 64;
 const MAX_CHANNELS: usize = 4096;
 
-#[derive(Debug, Clone)]
-pub struct Array {
-    pub dims: Vec<usize>,
-    pub values: Vec<f32>,
+/// The graph, and the version of the standard's operations that it uses.
+fn graph_of(bytes: &[u8]) -> Result<(GraphProto, i64), NetworkError> {
+    let model = ModelProto::parse_buf(bytes).map_err(|_| NetworkError::NotOnnx)?;
+    let standard = model.opset_import.iter().find(|set| set.domain.as_deref().unwrap_or_default().is_empty());
+    let opset = standard.and_then(|set| set.version).unwrap_or(i64::MAX);
+    Ok((model.graph.ok_or(NetworkError::NotOnnx)?, opset))
 }
 
-impl Array {
-    fn of(tensor: &TensorProto) -> Option<Self> {
-        let raw = tensor.raw_data.as_ref().map(|raw| raw.borrow());
-        let values: Vec<f32> = match (tensor.data_type?, raw) {
-            (DataType::FLOAT, None) => tensor.float_data.clone(),
-            (DataType::FLOAT, Some(raw)) => raw.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
-            (DataType::FLOAT16, Some(raw)) => {
-                raw.as_chunks().0.iter().map(|&bytes| half::f16::from_le_bytes(bytes).into()).collect()
-            }
-            _ => return None,
-        };
-        let dims: Vec<usize> = tensor.dims.iter().map(|&n| n as usize).collect();
-        let sound = dims.iter().try_fold(1_usize, |count, &n| count.checked_mul(n)) == Some(values.len());
-        (sound && values.iter().all(|value| value.is_finite())).then_some(Self { dims, values })
-    }
-}
-
-fn graph_of(bytes: &[u8]) -> Result<GraphProto, NetworkError> {
-    ModelProto::parse_buf(bytes).ok().and_then(|model| model.graph).ok_or(NetworkError::NotOnnx)
-}
-
-fn initializers(graph: &GraphProto) -> HashMap<String, Array> {
-    graph.initializer.iter().filter_map(|tensor| Some((tensor.name.clone()?, Array::of(tensor)?))).collect()
-}
-
-/// The named arrays of real numbers in a file.
-pub fn arrays(bytes: &[u8]) -> Result<HashMap<String, Array>, NetworkError> {
-    Ok(initializers(&graph_of(bytes)?))
+/// The named arrays of numbers in a file. `folder` holds any data that the file keeps outside itself.
+pub fn arrays(bytes: &[u8], folder: Option<&Path>) -> Result<HashMap<String, Array>, NetworkError> {
+    initializers(&mut graph_of(bytes)?.0, folder)
 }
 
 struct Node<'a> {
@@ -52,6 +35,9 @@ struct Node<'a> {
     constants: &'a HashMap<String, Array>,
     /// Two or three.
     dimensions: usize,
+    opset: i64,
+    /// The size of the network's input, for which sizes are worked out.
+    input_size: [usize; 3],
 }
 
 impl Node<'_> {
@@ -158,14 +144,41 @@ impl Node<'_> {
         })
     }
 
-    fn resize(&self) -> Result<Resize, NetworkError> {
-        let listed = self.constant(2).ok().map(|scales| &scales.values[..]);
+    /// The slope of each channel under zero.
+    fn leak(&self, channels: usize) -> Result<Operation, NetworkError> {
+        const USUAL_SLOPE: f32 = 0.01;
+        let mut slopes = match self.kind() {
+            "LeakyRelu" => vec![self.attribute("alpha").and_then(|alpha| alpha.f).unwrap_or(USUAL_SLOPE); channels],
+            _ => match self.constant(1)? {
+                Array { values, .. } if values.len() == 1 => vec![values[0]; channels],
+                // ONNX lines a slope's axes up with the last of the tensor's.
+                Array { dims, values }
+                    if values.len() == channels && dims.iter().rev().nth(self.dimensions) == Some(&channels) =>
+                {
+                    values.clone()
+                }
+                _ => return Err(self.unsupported("a slope that is not one for each channel")),
+            },
+        };
+        slopes.resize(channels.next_multiple_of(LANES), 0.0);
+        Ok(Operation::Leak { slopes })
+    }
+
+    /// `shape` is its input's, as ONNX lists it. A size to resize to becomes a scale, so that other inputs fit too.
+    fn resize(&self, shape: impl FnOnce() -> Result<Vec<f32>, NetworkError>) -> Result<Resize, NetworkError> {
+        let listed = match self.constant(3) {
+            Ok(sizes) => {
+                let scales = sizes.values.iter().zip(shape()?).map(|(to, from)| (to / from, from, to));
+                scales.map(|(scale, from, to)| ((from * scale).floor() == *to).then_some(scale)).collect()
+            }
+            Err(_) => self.constant(2).ok().map(|scales| scales.values.clone()),
+        };
         let listed = listed.filter(|s| {
             s.len() == 2 + self.dimensions
                 && s[..2] == [1.0; 2]
                 && s.iter().all(|s| (0.01..MAX_EXTENT as f32).contains(s))
         });
-        let listed = listed.ok_or_else(|| self.unsupported("anything but constant spatial scales"))?;
+        let listed = listed.ok_or_else(|| self.unsupported("anything but a spatial scale or size"))?;
         let scales = std::array::from_fn(|a| if a < self.dimensions { listed[listed.len() - 1 - a] } else { 1.0 });
         let mapping = self.text("coordinate_transformation_mode").unwrap_or("half_pixel");
         match (self.text("mode").unwrap_or("nearest"), mapping, self.text("nearest_mode")) {
@@ -200,11 +213,21 @@ impl Network {
         self.steps.len()
     }
 
+    /// A tensor's batch, channels and size from z to x.
+    fn listed_shape(&self, tensor: usize, node: &Node) -> Result<Vec<f32>, NetworkError> {
+        let shape = self.shapes(node.input_size).map_err(|_| node.malformed())?[tensor];
+        let spatial = shape.size[..node.dimensions].iter().rev().copied();
+        Ok([1, shape.channels].into_iter().chain(spatial).map(|count| count as f32).collect())
+    }
+
     /// Adds a node's steps and returns its tensor. `inputs` are those of its inputs that are not constants.
     fn translate(&mut self, node: &Node, inputs: &[usize]) -> Result<usize, NetworkError> {
         let channels = self.channels
             [*inputs.first().ok_or_else(|| NetworkError::Unsupported(format!("{} on constants", node.kind())))?];
         let operation = match (node.kind(), inputs) {
+            ("Dropout", _) if node.proto.input.get(2).is_some_and(|mode| !mode.is_empty()) => {
+                return Err(node.unsupported("a training_mode"));
+            }
             ("Identity" | "Dropout", &[input]) => return Ok(input),
             ("Conv" | "ConvTranspose", [_]) => {
                 let convolution = node.convolution(node.kind() != "Conv", channels)?;
@@ -231,9 +254,7 @@ impl Network {
                     if node.kind() == "Relu" { Activation::Relu } else { Activation::Sigmoid };
                 return Ok(tensor);
             }
-            ("Concat", [first, rest @ ..])
-                if node.integer("axis") == Some(1) && inputs.len() == node.proto.input.len() =>
-            {
+            ("Concat", [first, rest @ ..]) if inputs.len() == node.proto.input.len() => {
                 let join = |a: usize, &b: &usize| {
                     self.push(Operation::Concatenate, &[a, b], self.channels[a] + self.channels[b])
                 };
@@ -241,7 +262,10 @@ impl Network {
             }
             ("BatchNormalization", [_]) => node.batch_norm(channels)?,
             ("MaxPool", [_]) => Operation::MaxPool(node.window(node.by_axis("kernel_shape", 0, 1)?)?),
-            ("Resize", [_]) => Operation::Resize(node.resize()?),
+            ("Resize", &[input]) => Operation::Resize(node.resize(|| self.listed_shape(input, node))?),
+            ("LeakyRelu" | "PRelu", [_]) => node.leak(channels)?,
+            // Before opset 13 it ran over the spatial axes too, and it runs over the last where no axis is given.
+            ("Softmax", [_]) if node.opset >= 13 && node.integer("axis").is_some() => Operation::Softmax,
             ("GlobalAveragePool", [_]) => Operation::Mean { spread: false },
             ("Add", &[_, second]) if self.channels[second] == channels => Operation::Add,
             ("Mul", &[_, second]) if self.channels[second] == channels => Operation::Multiply,
@@ -250,52 +274,100 @@ impl Network {
         Ok(self.push(operation, inputs, channels))
     }
 
-    /// Reads a network with one input and one output, each batch × channels × two or three spatial axes.
-    pub fn from_onnx(bytes: &[u8]) -> Result<Self, NetworkError> {
-        let graph = graph_of(bytes)?;
-        let mut constants = initializers(&graph);
+    /// The graph's steps, with every size worked out for an input of this one.
+    fn translated(graph: &Graph, input: &GraphInput, input_size: [usize; 3]) -> Result<Self, NetworkError> {
         let malformed = |part: &str| NetworkError::Malformed(part.into());
-        let input = graph.input.iter().find_map(|input| {
-            let (name, dims) =
-                (input.name.as_ref()?, &input.r#type.as_ref()?.tensor_type.as_ref()?.shape.as_ref()?.dim);
-            let channels = Some(dims.get(1)?.dim_value? as usize).filter(|n| (1..=MAX_CHANNELS).contains(n))?;
-            (!constants.contains_key(name) && (4..=5).contains(&dims.len())).then_some((name, channels, dims.len() - 2))
-        });
-        let (name, channels, dimensions) = input.ok_or_else(|| malformed("input"))?;
-        let mut network = Self { steps: Vec::new(), channels: vec![channels], planar: dimensions == 2 };
-        let mut tensors = HashMap::from([(name, 0)]);
-
-        for proto in &graph.node {
-            let (node, output) = (
-                Node { proto, constants: &constants, dimensions },
-                proto.output.first().ok_or_else(|| malformed("graph"))?,
-            );
+        let dimensions = input.sides.len();
+        let mut constants = graph.weights.clone();
+        let mut network = Self { steps: Vec::new(), channels: vec![input.channels], planar: dimensions == 2 };
+        let mut tensors = HashMap::from([(&input.name, 0)]);
+        for proto in &graph.proto.node {
+            let node = Node { proto, constants: &constants, dimensions, opset: graph.opset, input_size };
+            let output = proto.output.first().ok_or_else(|| malformed("graph"))?;
             let inputs: Vec<usize> = proto.input.iter().filter_map(|name| tensors.get(name).copied()).collect();
-            let constant = match node.kind() {
-                "Constant" => node.attribute("value").and_then(|value| Array::of(value.t.as_ref()?)),
-                // PyTorch joins a Resize's scales from two lists.
-                "Concat" if inputs.is_empty() => {
-                    let lists = (0..proto.input.len()).map(|slot| {
-                        node.constant(slot).ok().filter(|list| list.dims.len() == 1).map(|list| &list.values[..])
-                    });
-                    lists
-                        .collect::<Option<Vec<_>>>()
-                        .map(|lists| lists.concat())
-                        .map(|values| Array { dims: vec![values.len()], values })
+            let constant = match (node.kind(), &inputs[..]) {
+                // One that cannot be read only matters if it is used.
+                ("Constant" | "Identity", []) => node.folded(),
+                (kind, []) => {
+                    Some(node.folded().ok_or_else(|| NetworkError::Unsupported(format!("{kind} on constants")))?)
                 }
-                "Identity" | "Cast" if inputs.is_empty() => node.constant(0).ok().cloned(),
+                ("Shape", &[tensor]) => {
+                    let [start, end] =
+                        [("start", 0), ("end", i64::MAX)].map(|(name, usual)| node.integer(name).unwrap_or(usual));
+                    constants::part_of(&network.listed_shape(tensor, &node)?, start as f32, end as f32)
+                }
                 _ => {
                     tensors.insert(output, network.translate(&node, &inputs)?);
+                    node.check_attributes()?;
                     None
                 }
             };
             constants.extend(constant.map(|array| (output.clone(), array)));
         }
-        let output =
-            graph.output.first().and_then(|output| tensors.get(output.name.as_ref()?)).filter(|&&tensor| tensor > 0);
-        let output = *output.ok_or_else(|| malformed("output"))?;
+        let output = graph.proto.output.first().and_then(|output| tensors.get(output.name.as_ref()?));
+        let output = *output.filter(|&&tensor| tensor > 0).ok_or_else(|| malformed("output"))?;
         network.steps.truncate(output);
         network.channels.truncate(output + 1);
+        Ok(network)
+    }
+
+    fn resizes(&self) -> impl Iterator<Item = Resize> {
+        self.steps
+            .iter()
+            .filter_map(|step| if let Operation::Resize(resize) = step.operation { Some(resize) } else { None })
+    }
+
+    /// Reads a network with one input and one output, each batch × channels × two or three spatial axes.
+    ///
+    /// `folder` holds any weights that the file keeps outside itself.
+    pub fn from_onnx(bytes: &[u8], folder: Option<&Path>) -> Result<Self, NetworkError> {
+        /// Sides for an input that states none. Any U-Net can halve them as often as it likes.
+        const TRIAL_SIDES: [usize; 2] = [192, 384];
+        let (mut proto, opset) = graph_of(bytes)?;
+        let graph = Graph { weights: initializers(&mut proto, folder)?, proto, opset };
+        let input = graph.input().ok_or_else(|| NetworkError::Malformed("input".into()))?;
+        let [size, other_size] = TRIAL_SIDES.map(|trial| {
+            std::array::from_fn(|axis| input.sides.iter().rev().nth(axis).map_or(1, |side| side.unwrap_or(trial)))
+        });
+        let network = Self::translated(&graph, &input, size)?;
+        let resizes_to_a_size =
+            graph.proto.node.iter().any(|node| node.op_type.as_deref() == Some("Resize") && node.input.len() > 3);
+        if resizes_to_a_size && !network.resizes().eq(Self::translated(&graph, &input, other_size)?.resizes()) {
+            return Err(NetworkError::Unsupported("Resize to a fixed size, on an input of any size".into()));
+        }
         Ok(network.fused())
+    }
+}
+
+struct Graph {
+    proto: GraphProto,
+    weights: HashMap<String, Array>,
+    opset: i64,
+}
+
+struct GraphInput {
+    name: String,
+    channels: usize,
+    /// From z to x, and `None` where any will do.
+    sides: Vec<Option<usize>>,
+}
+
+impl Graph {
+    fn input(&self) -> Option<GraphInput> {
+        let input = self
+            .proto
+            .input
+            .iter()
+            .find(|input| input.name.as_ref().is_some_and(|name| !self.weights.contains_key(name)))?;
+        let dims = &input.r#type.as_ref()?.tensor_type.as_ref()?.shape.as_ref()?.dim;
+        let stated = |axis: usize| {
+            dims[axis].dim_value.map(|count| count as usize).filter(|count| (1..=MAX_CHANNELS).contains(count))
+        };
+        (4..=5).contains(&dims.len()).then_some(())?;
+        Some(GraphInput {
+            name: input.name.clone()?,
+            channels: stated(1)?,
+            sides: (2..dims.len()).map(stated).collect(),
+        })
     }
 }
