@@ -140,7 +140,11 @@ pub fn show(
     graphics: &mut Graphics,
     actions: &mut Vec<Action>,
 ) -> (Frame, Result<(), &'static str>) {
-    let map = session.implant().and_then(|implant| session.viewing.colouring.map(implant.measures.thickness_mm));
+    let shows_head = session.viewing.mould.is_none();
+    let map = session
+        .implant()
+        .filter(|_| shows_head)
+        .and_then(|implant| session.viewing.colouring.map(implant.measures.thickness_mm));
     let (surfaces, mut camera) = (surfaces(session, map), session.viewing.cameras[SCENE]);
     let pans = pan_and_zoom(ui, response, &mut camera);
     if let Some(pointer) = response.hover_pos() {
@@ -162,8 +166,7 @@ pub fn show(
     let guides: Vec<&Shape> = parts.iter().flat_map(|part| &part.guide).collect();
     let under = |place| pick(&surfaces, &guides, &before, place).filter(|&at| may_reach_inside || near_wall.holds(at));
     let sight = Sight { frame: &before, is_slice: false, head_centre: session.case.head.centre, under: &under };
-    let used =
-        if pans || session.viewing.mould.is_some() { Ok(()) } else { use_pen(session, response, &sight, actions) };
+    let used = if pans || !shows_head { Ok(()) } else { use_pen(session, response, &sight, actions) };
     // A drag that did not begin with a tool on a surface turns the view.
     if response.dragged_by(egui::PointerButton::Primary) && !pans && !session.pen.is_down() {
         camera.orbit(overlay::glam(response.drag_delta()) / 150.0);
@@ -175,8 +178,10 @@ pub fn show(
 
     let (frame, is_empty) = (Frame { camera, rect: response.rect }, surfaces.is_empty());
     graphics.paint(ui, SCENE, frame.rect, Content::Scene(camera, surfaces));
-    Sight { frame: &frame, is_slice: false, head_centre: session.case.head.centre, under: &|_| None }
-        .paint(ui, session);
+    if shows_head {
+        Sight { frame: &frame, is_slice: false, head_centre: session.case.head.centre, under: &|_| None }
+            .paint(ui, session);
+    }
     frame.title(ui, "3D");
     frame.orientation_marker(ui);
     if is_empty {
