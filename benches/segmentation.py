@@ -22,7 +22,7 @@ THIN_CTS = ("pcir-head", "frontal-defect", "cq500-thin-1", "cq500-thin-2", "cq50
 OPERATED_CTS = ("pcir-head", "frontal-defect", "suboccipital-defect")
 # The vault is taken as the bone within this height of the vertex, which ends about at the brow.
 VAULT_HEIGHT_MM = 75
-# The squama reaches this far under the vault's floor. From there, the lowest rays rise to the brow and dip to the occiput.
+# The squama reaches this far under the vault's floor. The lowest rays from there rise to the brow, and dip behind.
 SQUAMA_DEPTH_MM, FLOOR_SLOPE = 30, 0.6
 # Denser than any soft tissue, or a vessel with contrast beside it.
 FAINTEST_WALL_HU = 250

@@ -11,7 +11,7 @@ from .corpus import Split
 from .fit import Objective, Run, Schedule, fit, seed_all, seeded
 from .folder import Folder
 from .recipes import RECIPES, Recipe
-from .tasks import fine, shape
+from .tasks import fine, segment, shape
 
 ROOT = Path(__file__).parent.parent
 FRESH_RATE, RESUMED_RATE = 0.012, 0.004
@@ -39,15 +39,15 @@ def arguments() -> argparse.Namespace:
         "--new-atlas", action="store_true", help="average the skulls anew, in place of the bundled mean"
     )
     parser.add_argument("--warm-up", action="store_true", help="under cross-entropy, for a published method")
-    parser.add_argument("--shrink-mm", type=float, help="with `fine --minutes 0`: draws the bone's surfaces inwards")
+    parser.add_argument("--shrink-mm", type=float, help="with `--minutes 0`: draws the bone's surfaces inwards")
     parser.add_argument("--width", type=int, help="of a fresh network")
     parser.add_argument("--depth", type=int, help="of a fresh U-Net")
     parser.add_argument(
         "--checkpoints", action="store_true", help="read and write PyTorch files, where ONNX is not installed"
     )
     args = parser.parse_args()
-    if args.shrink_mm and (args.what != "fine" or args.minutes):
-        parser.error("--shrink-mm needs `fine --minutes 0`")
+    if args.shrink_mm and (args.what not in ("fine", "segment") or args.minutes):
+        parser.error("--shrink-mm needs `fine` or `segment`, and `--minutes 0`")
     return args
 
 
@@ -128,8 +128,10 @@ def main() -> None:
         if args.minutes:
             train(args, recipe, networks, folder)
         else:
-            if args.shrink_mm:
+            if args.shrink_mm and args.what == "fine":
                 fine.shrink(networks["fine"], args.shrink_mm)
+            elif args.shrink_mm:
+                segment.shrink(networks["network"], args.shrink_mm)
             folder.write(networks)
     print(f"The model is in {folder.path}.")
 

@@ -25,6 +25,8 @@ FAINT_METAL_HU = 2200
 BRIGHT_WALL_HU = 1400
 # In the loss for bone, against 1 for thick bone and 5 for thin.
 IMPLANT_WEIGHT = 0.5
+# The slope of the odds across the surface, as the product's cut assumes it.
+MM_A_NAT = 0.22
 # In the order of the axis that each view slices.
 VIEWS = ("axial", "coronal", "sagittal")
 # The networks' output channels. CutCNN has only the first three.
@@ -213,3 +215,9 @@ def multiview_loss(criterion: Criterion, networks: nn.ModuleDict, batch: Batch) 
     views = {view: batch.slices(axis, every=7) for axis, view in enumerate(VIEWS)}
     losses = [criterion(forward(networks[view], slices.image[:, None]), slices) for view, slices in views.items()]
     return torch.stack(losses).mean()
+
+
+@torch.no_grad()
+def shrink(network: nn.Module, mm: float) -> None:
+    """Draws every surface inwards, or outwards for a negative distance."""
+    network.get_parameter("head.bias")[BONE] -= mm / MM_A_NAT
