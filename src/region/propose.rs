@@ -21,6 +21,8 @@ const KERF_MM: f32 = 2.0 * flaps::KERF_RADIUS_MM;
 const CRACK_RADIUS_MM: f32 = 1.6;
 /// The same for a skull that is still growing, whose sutures are open.
 const SUTURE_RADIUS_MM: f32 = 4.0;
+/// Beside a clean hole, bone that no disc of this radius fits is the lip of an undercut rim, and no fragment.
+const SLIVER_RADIUS_MM: f32 = 2.5;
 /// The 90% band of a true defect's contour is narrower than this over most of it.
 const DOUBTFUL_MM: f32 = 4.0;
 /// The smallest flap that is turned is about 25 mm across.
@@ -231,12 +233,14 @@ pub fn propose(
             Kind::Defect if is_doubtful(&rays, bone, pose) => Kind::Doubtful,
             kind => kind,
         };
+        let remnants = rays.within(&gaps.remnants);
+        let remnants = if kind == Kind::Defect { remnants.opened(SLIVER_RADIUS_MM) } else { remnants };
         let mut cut_short = openings.iter().filter(|opening| opening.runs_out_of_view);
         Some(Proposal {
             middle: middle_of(&footprint, &gaps.wall),
             outline,
             kind,
-            remnants: rays.within(&gaps.remnants).grown(KERF_MM).on_chart(),
+            remnants: remnants.grown(KERF_MM).on_chart(),
             runs_out_of_view: cut_short.any(|opening| !opening.rays.within(&rays).is_empty()),
         })
     };

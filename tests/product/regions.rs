@@ -369,3 +369,19 @@ fn a_small_gap_whose_contour_is_uncertain_is_only_offered() {
     assert_eq!([2.0, 6.0].map(kind_with_band), [Kind::Defect, Kind::Doubtful]);
     assert!(Kind::Doubtful.is_offered());
 }
+
+#[test]
+fn the_lip_of_an_undercut_rim_is_not_sawn() {
+    // A box whose sides open inward, with a burr hole at each of two corners.
+    let frame = calvaria::volume::frame_around(LEFT.towards);
+    let gap = |at: Point| {
+        let own = frame.tr_mul(&at.coords);
+        let half_width_mm = 26.0 + 0.6 * (72.0 - own.z);
+        let burr_hole = (own.x.abs() - 27.0).hypot(own.y - 22.0) - 4.0;
+        (own.x.abs() - half_width_mm).max(own.y.abs() - 22.0).min(burr_hole).max(48.0 - own.z)
+    };
+    let holed = Volume::from_voxels(SKULL.grid, |voxel| SKULL[voxel].max(-gap(SKULL.grid.position(voxel))));
+    let mut case = crate::support::mask_case(&holed, holed.grid);
+    let parts = case.update_parts(&CPU, &quiet()).unwrap();
+    assert!(parts.made(0).unwrap().guide.is_none() && removal(&case, 0).sawn_mm2 == 0.0);
+}

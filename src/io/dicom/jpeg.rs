@@ -15,8 +15,11 @@ fn word(bytes: &[u8], at: usize) -> Option<usize> {
     Some(u16::from_be_bytes(*bytes.get(at..)?.first_chunk()?).into())
 }
 
+/// A marker, and the bytes that follow its length.
+type Segment<'a> = (u8, &'a [u8]);
+
 /// A stream's marker segments, up to and with the first scan's, and the coded data after that.
-fn segments(stream: &[u8]) -> Option<(Vec<(u8, &[u8])>, &[u8])> {
+fn segments(stream: &[u8]) -> Option<(Vec<Segment<'_>>, &[u8])> {
     let mut rest = stream.strip_prefix(&START_OF_IMAGE)?;
     let mut segments = Vec::new();
     loop {
@@ -54,7 +57,7 @@ impl Codes {
     }
 
     /// The last table of this number.
-    fn find(segments: &[(u8, &[u8])], number: u8) -> Option<Self> {
+    fn find(segments: &[Segment], number: u8) -> Option<Self> {
         let mut found = None;
         for &(_, mut tables) in segments.iter().filter(|segment| segment.0 == HUFFMAN_TABLES) {
             while let Some(&own) = tables.split_off_first() {
