@@ -49,17 +49,30 @@ fn is_in_air(piece: &Piece, grid: &Grid, head: &Head) -> bool {
     !head.is_mask && air > tissue
 }
 
+/// Whether a piece lacks a cortex, as the plastic of a couch does. Over a quarter of a vertebra is cortex.
+fn is_faint(piece: &Piece, grid: &Grid, head: &Head) -> bool {
+    const CORTEX_HU: f32 = 250.0;
+    let hu = head.hu.sampler(f32::NAN);
+    let samples = piece.voxels().step_by(piece.voxel_count / 100 + 1);
+    let values: Vec<f32> = samples.map(|voxel| hu(grid.position(voxel))).collect();
+    let in_cortex = values.iter().filter(|&&hu| hu > CORTEX_HU).count();
+    !head.is_mask && 4 * in_cortex < values.len()
+}
+
 #[derive(Debug, Clone)]
 pub struct Segmentation {
     pub skull: Arc<Skull>,
-    /// Pieces that touch no other, and are small or stand in the air. They are not part of the skull.
+    /// Pieces that touch no other, and are small, faint or in the air. They are not part of the skull.
     pub loose: Vec<Piece>,
 }
 
 impl Segmentation {
-    /// Sets the pieces that are small or stand in the air aside, but for those that the user `keeps`.
+    /// Sets the pieces that are small, faint or in the air aside, but for those that the user `keeps`.
     pub(super) fn of_field(mut field: Field, inside: &Bits, head: &Head, keeps: impl Fn(&Piece) -> bool) -> Self {
-        let is_loose = |piece: &Piece| piece.volume_mm3(&field.grid) < LOOSE_MM3 || is_in_air(piece, &field.grid, head);
+        let grid = field.grid;
+        let is_loose = |piece: &Piece| {
+            piece.volume_mm3(&grid) < LOOSE_MM3 || is_in_air(piece, &grid, head) || is_faint(piece, &grid, head)
+        };
         let loose: Vec<Piece> =
             pieces(inside).into_iter().skip(1).filter(|piece| is_loose(piece) && !keeps(piece)).collect();
         loose.iter().for_each(|piece| field.remove(piece));
