@@ -59,7 +59,7 @@ pub enum Finding {
     #[error(
         "The head moved by about {mm:.1} mm between two passes of the scanner that overlap, so they do not form one volume."
     )]
-    Moved { mm: f32 },
+    Moved { mm: f32, first_slice: Point, last_slice: Point },
     #[error("{count} series that continue one another were joined.")]
     Joined { count: usize },
     #[error("The files also hold {} study of this patient's head, as series {series}.", if *is_later { "a later" } else { "an earlier" })]

@@ -10,6 +10,8 @@ use crate::volume::{Bits, Grid, Point, Vector, Volume, VoxelBox, pieces};
 const BONE_HU: f32 = 220.0;
 /// From the middle of the cranial cavity to beyond the chin.
 const REACH_MM: f32 = 175.0;
+/// From there to beyond the skull's base. The jaw and the neck move by themselves, and no part lies on them.
+const SKULL_MM: f32 = 100.0;
 /// From the top of an infant's vault alone to a hydrocephalic head.
 const CAVITY_MM3: std::ops::Range<f32> = 60e3..2800e3;
 const WIDEST_CAVITY_MM: f32 = 230.0;
@@ -173,8 +175,14 @@ impl Head {
                 let half = gap_mm / 2.0 / hu.grid.spacing_mm()[2];
                 (-half..hu.grid.size[2] as f32 + half).contains(&to_slices(centre))
             }
+            Finding::Moved { first_slice, last_slice, .. } => {
+                let reach = SKULL_MM / hu.grid.spacing_mm()[2];
+                let [first, last] = [first_slice, last_slice].map(to_slices);
+                (first.min(last) - reach..first.max(last) + reach).contains(&to_slices(centre))
+            }
             _ => true,
         });
+        findings.dedup_by(|a, b| matches!((a, b), (Finding::Moved { .. }, Finding::Moved { .. })));
         findings.extend(vertex_clipped(&hu, &scan.view, centre).then_some(Finding::VertexClipped));
         let (scan_grid, view, identity) = (scan.voxels.grid(), scan.view, scan.identity.clone());
         (Some(Self { hu, is_mask, centre, scan_grid, view, identity, findings: findings.clone() }), findings)

@@ -84,9 +84,13 @@ pub fn slip(slice: &Section, neighbours: [&Section; 2]) -> Option<Slip> {
 
 /// The same within the slice alone. Where the neighbours lie on either side of a step, that would pass for a slope.
 fn sideways_slip(slice: &Section, neighbours: [&Section; 2]) -> Option<Slip> {
+    /// Near the vertex the slices graze the bone, and its outline leaps from each to the next.
+    const LEAST_WIDTH_MM: f32 = 95.0;
     let mut edges = edges(neighbours, slice.height_mm);
     edges.iter_mut().for_each(|edge| edge.slopes.z = 0.0);
-    fitted(slice, edges)
+    let across = edges.iter().map(|edge| edge.at.x);
+    let width_mm = across.clone().fold(f32::MIN, f32::max) - across.fold(f32::MAX, f32::min);
+    (width_mm > LEAST_WIDTH_MM).then(|| fitted(slice, edges)).flatten()
 }
 
 fn fitted(slice: &Section, mut edges: Vec<Edge>) -> Option<Slip> {

@@ -20,11 +20,15 @@ fn labelled(series: &Series, labels: &[(Tag, VR, &str)]) -> Vec<Vec<u8>> {
     series.files(|_, object| labels.iter().for_each(|&(tag, vr, text)| set(object, tag, vr, text)))
 }
 
+fn position_of(object: &InMemDicomObject) -> Vec<f32> {
+    let stated = object.get(tags::IMAGE_POSITION_PATIENT).unwrap().to_str().unwrap();
+    stated.split('\\').map(|number| number.parse().unwrap()).collect()
+}
+
 /// The files of a series whose head lay this much further to the left than their headers say.
 fn moved(series: &Series, mm: f32) -> Vec<Vec<u8>> {
     series.files(|_, object| {
-        let stated = object.get(tags::IMAGE_POSITION_PATIENT).unwrap().to_str().unwrap();
-        let stated: Vec<f32> = stated.split('\\').map(|number| number.parse().unwrap()).collect();
+        let stated = position_of(object);
         set_numbers(object, tags::IMAGE_POSITION_PATIENT, &[stated[0] + mm, stated[1], stated[2]]);
     })
 }
@@ -36,6 +40,20 @@ fn passes_that_overlap_are_refused_only_if_the_head_moved() {
         assert_true_to_life(&scan_of(files(0.0)));
         assert_says(in_folder(files(3.0), refusal), "The head moved");
     }
+}
+
+#[test]
+fn motion_in_the_neck_is_no_matter() {
+    let ball_below = |from_mm: f32, count: usize, moved_mm: f32| {
+        slices(from_mm, count).files(|_, object| {
+            let stated = position_of(object);
+            set_numbers(object, tags::IMAGE_POSITION_PATIENT, &[stated[0] + moved_mm, stated[1], stated[2] - 126.0]);
+        })
+    };
+    let neck = [ball_below(-10.0, 37, 0.0), ball_below(-9.0, 8, 3.0)].concat();
+    let scan = in_folder([Series::axial().plain_files(), neck].concat(), read).unwrap();
+    assert!(scan.findings.iter().any(|finding| matches!(finding, Finding::Moved { .. })));
+    assert_near((Head::of(&scan).unwrap().centre - phantom::CENTRE).norm(), 0.0, 5.0);
 }
 
 #[test]

@@ -47,11 +47,12 @@ impl Series {
         ]
     }
 
-    /// `slices` gives the size and the directions of the pixels, as the files state them.
-    pub(super) fn motion(&self, store: &Store, slices: &Grid) -> Option<Finding> {
+    /// `slices` gives the size and the directions of the pixels, as the files state them. `placed` is the same grid as
+    /// it is read.
+    pub(super) fn motion(&self, store: &Store, slices: &Grid, placed: &Grid) -> Vec<Finding> {
         // A file of many frames is one pass, and too large to open again and again.
         if self.frames.iter().any(|frame| frame.index > 0) {
-            return None;
+            return Vec::new();
         }
         let slip_mm = |triple: &Triple| {
             let section = |frame: &Frame| {
@@ -61,12 +62,18 @@ impl Series {
             let [below, own, above] = triple.map(section);
             Some(motion::slip(&own?, [&below?, &above?])?.norm())
         };
-        let median_mm = |suspects: &Vec<Triple>| {
+        let placed_from_stated = placed.lps_from_voxel() * slices.voxel_from_lps();
+        let finding = |suspects: &Vec<Triple>| {
             let mut slips: Vec<f32> = sampled(suspects).par_iter().filter_map(slip_mm).collect();
             slips.sort_by(f32::total_cmp);
-            slips.get(slips.len().checked_sub(1)? / 2).copied()
+            let median_mm = slips.get(slips.len().checked_sub(1)? / 2).copied();
+            let place = |[_, own, _]: &Triple| Some(placed_from_stated * own.position?);
+            Some(Finding::Moved {
+                mm: median_mm.filter(|&mm| mm > MOST_MOTION_MM)?,
+                first_slice: place(suspects.first()?)?,
+                last_slice: place(suspects.last()?)?,
+            })
         };
-        let mm = self.suspects().iter().filter_map(median_mm).fold(0.0, f32::max);
-        (mm > MOST_MOTION_MM).then_some(Finding::Moved { mm })
+        self.suspects().iter().filter_map(finding).collect()
     }
 }

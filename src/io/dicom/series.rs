@@ -256,7 +256,7 @@ impl Series {
         }
         findings.splice(..0, bad.into_iter().take(3).chain(self.time_series(store)));
         let as_stated = if by_user.is_some() { self.geometry(None)?.0 } else { view };
-        findings.extend(self.motion(store, &as_stated));
+        findings.extend(self.motion(store, &as_stated, &view));
         findings.extend((self.pieces > 1).then_some(Finding::Joined { count: self.pieces }));
         findings.extend(self.kind.is_lossy.then_some(Finding::Lossy));
         let voxels = stack::orthogonal(voxels, &positions, &mut findings)?;
