@@ -80,6 +80,14 @@ pub fn clefts(anatomy: Anatomy, measured: &Vault, surface: &SurfaceModel) -> Ray
     })
 }
 
+/// The rays at which the outermost bone steps far up or down, as where calcified dura hangs from under the rim.
+pub fn cliffs(measured: &Vault, surface: &SurfaceModel) -> Rays {
+    /// The level runs halfway up a step, so this finds those of about 4 mm.
+    const OFF_LEVEL_MM: f32 = 1.3;
+    let off_level = measured.outer.zip(&level(measured), |own, level| (own - level).abs());
+    Rays::of(|ray| chart::value(&off_level, ray) > OFF_LEVEL_MM && is_simple(surface, ray))
+}
+
 /// The rays through the loose pieces that lie in the wall. Those are bone, though no part of the skull.
 pub fn through_loose_pieces(anatomy: Anatomy, wall: &Wall) -> Rays {
     /// Closes the gaps between the rays of neighbouring voxels.

@@ -13,6 +13,8 @@ const UNDER_WALL_MM: f32 = 6.0;
 const BESIDE_MM: f32 = 1.5;
 /// Less than a small screw is noise.
 const LEAST_MM3: f32 = 6.0;
+/// So is less cement than plugs a burr hole.
+const LEAST_CEMENT_MM3: f32 = 100.0;
 
 fn is_by_wall(point: Point, wall: &Wall) -> bool {
     let depth = wall.depth(point);
@@ -37,7 +39,8 @@ pub fn in_wall(
     });
     let is_in_the_way = |point: Point| footprint.distance_to(point) < BESIDE_MM && is_by_wall(point, wall);
     let mut found = pieces(&Bits::of(&held, |held| held));
-    found.retain(|piece| piece.volume_mm3(&grid) >= LEAST_MM3);
+    let least_mm3 = if material == Foreign::Cement { LEAST_CEMENT_MM3 } else { LEAST_MM3 };
+    found.retain(|piece| piece.volume_mm3(&grid) >= least_mm3);
     found.retain(|piece| piece.voxels().any(|voxel| is_in_the_way(grid.position(voxel))));
     found
 }

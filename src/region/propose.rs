@@ -21,7 +21,9 @@ const KERF_MM: f32 = 2.0 * flaps::KERF_RADIUS_MM;
 const CRACK_RADIUS_MM: f32 = 1.6;
 /// The same for a skull that is still growing, whose sutures are open.
 const SUTURE_RADIUS_MM: f32 = 4.0;
-/// Beside a clean hole, bone that no disc of this radius fits is the lip of an undercut rim, and no fragment.
+/// How far from an opening a shelf of calcified dura may reach to the rim that it hangs from.
+const SHELF_MM: f32 = 25.0;
+/// Beside a clean hole, bone that no disc of this radius fits is a rough spot of the rim, and no fragment.
 const SLIVER_RADIUS_MM: f32 = 2.5;
 /// The 90% band of a true defect's contour is narrower than this over most of it.
 const DOUBTFUL_MM: f32 = 4.0;
@@ -134,6 +136,8 @@ fn middle_of(footprint: &Footprint, wall: &Wall) -> Point {
 struct Gaps {
     /// With no bone in the wall.
     open: Rays,
+    /// Where the outer table is seen to be parted, whatever was predicted.
+    parted: Rays,
     remnants: Rays,
     cement: Rays,
     /// What is open and the remnants, with the kerfs between them.
@@ -147,7 +151,9 @@ impl Gaps {
         let Anatomy { skull, pose, .. } = anatomy;
         let measured = surface.measure(skull, pose);
         let clefts = flaps::clefts(anatomy, &measured, surface);
-        let enclosed = defects.with(&clefts).enclosing(flaps::BRIDGE_RADIUS_MM);
+        let near_defects = defects.grown(SHELF_MM);
+        let cliffs = flaps::cliffs(&measured, surface).within(&near_defects);
+        let enclosed = defects.with(&clefts).with(&cliffs).enclosing(flaps::BRIDGE_RADIUS_MM);
         let mut suspects = enclosed.pieces(LEAST_OPENING_MM2);
         suspects.retain(|area| !area.within(defects).is_empty() || area.opened(KERF_MM).area_mm2() > LEAST_FLAP_MM2);
         if suspects.is_empty() {
@@ -159,18 +165,32 @@ impl Gaps {
         let cement = foreign::through_cement(&suspect, anatomy, &wall);
         let loose = flaps::through_loose_pieces(anatomy, &wall).with(&cement.within(defects));
         let bays = defects.enclosing(flaps::BRIDGE_RADIUS_MM).grown(SUNKEN_MM);
-        let open = defects.with(&sunken(&bays, skull, &wall, surface)).without(&loose);
+        let beside_defects = defects.grown(SUNKEN_MM);
+        let shelves = sunken(&near_defects, skull, &wall, surface).without(defects).pieces(LEAST_OPENING_MM2);
+        let shelves: Rays = shelves.iter().filter(|shelf| !shelf.within(&beside_defects).is_empty()).sum();
+        let open = defects.with(&sunken(&bays, skull, &wall, surface)).with(&shelves).without(&loose);
         if pose.is_growing() {
             // Its bones lie among open sutures just as a flap lies among kerfs.
             let whole = open.with(&loose).opened(SUTURE_RADIUS_MM);
-            return Ok(Some(Self { open, remnants: Rays::none(), cement, whole, wall }));
+            return Ok(Some(Self { open, parted: clefts, remnants: Rays::none(), cement, whole, wall }));
         }
         let clefts = clefts.within(&suspect).without(&loose);
         let remnants =
             flaps::remnants(&open.with(&clefts)).filtered(|ray| is_simple(surface, ray)).with(&cement.within(defects));
         let open = open.with(&clefts.within(&remnants.grown(2.0 * KERF_MM)));
         let whole = open.with(&remnants).enclosing(0.0).opened(CRACK_RADIUS_MM);
-        Ok(Some(Self { open, remnants, cement, whole, wall }))
+        Ok(Some(Self { open, parted: clefts, remnants, cement, whole, wall }))
+    }
+
+    /// Those remnants beside a clean hole that are mostly surrounded by it. The lip of an undercut rim is not.
+    fn fragments(&self, remnants: &Rays) -> Rays {
+        const BORDER_MM: f32 = 2.0;
+        const LEAST_FREE_SHARE: f32 = 0.5;
+        let is_free = |piece: &&Rays| {
+            let border = piece.grown(BORDER_MM).without(piece);
+            border.within(&self.parted).area_mm2() > LEAST_FREE_SHARE * border.area_mm2()
+        };
+        remnants.pieces(0.0).iter().filter(|piece| !piece.opened(SLIVER_RADIUS_MM).is_empty()).filter(is_free).sum()
     }
 
     /// The regions in one connected area: itself, and any wide hole beside a sound flap.
@@ -234,7 +254,7 @@ pub fn propose(
             kind => kind,
         };
         let remnants = rays.within(&gaps.remnants);
-        let remnants = if kind == Kind::Defect { remnants.opened(SLIVER_RADIUS_MM) } else { remnants };
+        let remnants = if kind == Kind::Defect { gaps.fragments(&remnants) } else { remnants };
         let mut cut_short = openings.iter().filter(|opening| opening.runs_out_of_view);
         Some(Proposal {
             middle: middle_of(&footprint, &gaps.wall),

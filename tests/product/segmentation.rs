@@ -76,6 +76,9 @@ fn a_large_piece_is_left_out_in_the_air_and_kept_in_tissue() {
         let is_block = |voxel| [rail, inner].into_iter().any(|middle| within(middle)(grid.position(voxel)));
         maps.odds.update(|voxel, odds| if is_block(voxel) { 100 } else { odds });
     });
+    let hu = &mut Arc::make_mut(&mut case.head).hu;
+    let head_grid = hu.grid;
+    hu.update(|voxel, hu| if within(inner)(head_grid.position(voxel)) { 900 } else { hu });
     let skull = case.update_skull(&CPU, &quiet()).unwrap().segmentation.skull.field.clone();
     assert!(count(&skull, within(rail)) == 0.0 && count(&skull, within(inner)) > 6000.0);
 }
@@ -180,4 +183,16 @@ fn a_painted_solid_covers_the_same_millimetres_on_another_models_grid() {
         assert_near(seeds.0.len() as f32 * grid.voxel_mm3(), 905.0, 45.0);
         assert!(seeds.0.keys().all(|&index| (grid.position(grid.voxel(index)) - middle).norm() < 6.8));
     }
+}
+
+#[test]
+fn a_large_piece_with_no_cortex_is_set_aside() {
+    // The maps take a ball of the brain for bone.
+    let mut case = with_maps(|maps| {
+        let grid = maps.odds.grid;
+        maps.odds.update(|voxel, odds| if grid.position(voxel).coords.norm() < 14.0 { 100 } else { odds });
+    });
+    let segmentation = &case.update_skull(&CPU, &quiet()).unwrap().segmentation;
+    assert_eq!(count(&segmentation.skull.field, |at| at.coords.norm() < 14.0), 0.0);
+    assert!(segmentation.loose.iter().any(|piece| piece.volume_mm3(&segmentation.skull.field.grid) > 9000.0));
 }
