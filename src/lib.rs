@@ -15,5 +15,7 @@ pub mod nn;
 pub mod progress;
 pub mod region;
 pub mod render;
+pub mod scalp;
 pub mod segment;
+pub mod template;
 pub mod volume;

@@ -4,7 +4,9 @@
 //! undo makes a result current again. Clones are cheap: a job works on one, and the window adopts its results.
 
 mod file;
+mod history;
 mod notes;
+mod outside;
 mod plan;
 mod posture;
 mod regions;
@@ -21,7 +23,9 @@ use crate::io::{Head, ScanError, WriteError};
 use crate::nn::{ModelError, RunError};
 use crate::progress::Cancelled;
 use crate::segment::Cutter;
+use crate::template::ReferenceError;
 pub use file::{EXTENSION, FileError, is_case, is_saved_case};
+pub use history::{Entry, Item};
 pub use notes::{Grade, Note};
 pub use plan::{Choice, Corrections, Plan};
 pub use posture::PostureError;
@@ -50,6 +54,14 @@ pub enum CaseError {
     Write(#[from] WriteError),
     #[error("No skull was found in the scan.")]
     NoSkull,
+    #[error(transparent)]
+    Reference(#[from] ReferenceError),
+    #[error("The reference cannot be used. {0}")]
+    InReference(Box<CaseError>),
+    #[error(
+        "The part lies in no region of this skull: check that it was made on this scan and has not been moved or, for a resection, give its outline first."
+    )]
+    PartAstray,
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }

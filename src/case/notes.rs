@@ -1,11 +1,13 @@
 //! What a surgeon should know about a region and its part. The window, the report and the PDF show the same notes.
 
-use super::{Made, PartError, Region, Restoration};
+use super::results::Evidence;
+use super::{Part, Region, Restoration};
 use crate::complete::Pose;
-use crate::implant::{Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
+use crate::implant::{Fault, Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
 use crate::io::{Head, motion};
 use crate::region::{Kind, Removal};
-use crate::segment::Maps;
+use crate::scalp::Cover;
+use crate::template::Template;
 use crate::volume::{Field, Point, Volume};
 
 /// A gap this much wider than the clearance is worth the surgeon's attention.
@@ -18,6 +20,7 @@ const CLASH: &str =
     "It overlaps another region's part: reduce the overlap of their flanges, trim one, or draw one outline round both.";
 /// A guide that a slip lifts by less than this does not rock enough to show that it is out of place.
 const LEAST_LIFT_MM: f32 = 0.05;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grade {
     /// It blocks the export.
@@ -160,6 +163,73 @@ fn of_posture(pose: &Pose) -> Option<Note> {
     )))
 }
 
+fn of_faults(implant: &Implant, is_imported: bool) -> Vec<Note> {
+    let note = |whose: String, fault: &Fault| {
+        let sentence = fault.to_string();
+        // The advice after the colon is about settings, which do not change a part that was made elsewhere.
+        let cause = sentence.split_once(':').filter(|_| is_imported && *fault != Fault::Adrift);
+        let sentence = cause.map_or(sentence.clone(), |(cause, _)| format!("{cause}."));
+        Note { at: fault.place(), ..Grade::Fault.note(whose + &sentence) }
+    };
+    let of_pieces = (1..).zip(&implant.pieces).flat_map(|(number, piece)| {
+        piece.faults.iter().map(move |fault| note(format!("Piece {number} fails a check. "), fault))
+    });
+    of_pieces.chain(implant.faults.iter().map(|fault| note(String::new(), fault))).collect()
+}
+
+/// A part that bends far round the head loses much of its rim to undercuts, whichever way it goes in.
+fn of_splitting(implant: &Implant, region: &Region) -> Option<Note> {
+    const LARGE_MM: f32 = 100.0;
+    let measures = &implant.measures;
+    let is_wide = measures.gap_mm.is_some_and(|gap| gap.p95 > region.settings.clearance_mm + WIDE_GAP_MM);
+    let is_short = implant.faults.iter().any(|fault| matches!(fault, Fault::Uncovered(_)));
+    let may_split = implant.pieces.is_empty() && region.imported.is_none() && measures.size_mm[0] > LARGE_MM;
+    let sentence = "No one way in suits all of this rim. Split the part in two, and each piece gets its own.";
+    (may_split && (is_wide || is_short)).then(|| Grade::Information.note(sentence))
+}
+
+fn of_contour(implant: &Implant, region: &Region) -> Option<Note> {
+    /// The model is seldom out by more. A template that is may show the disease, or a head that is far from symmetric.
+    const UNLIKELY_MM: f32 = 5.0;
+    if region.imported.is_some() {
+        return Some(
+            Grade::Information.note("The part was made elsewhere. It is checked as it is, and no setting changes it."),
+        );
+    }
+    let mm = implant.measures.from_model_mm?;
+    let fit = match region.template.as_ref()? {
+        Template::Mirror(_) => String::new(),
+        Template::Reference(reference) => format!(" That scan fits the sound vault to {}.", reference.residual),
+    };
+    let source = region.settings.contour.name();
+    let grade = if mm > UNLIKELY_MM { Grade::Warning } else { Grade::Information };
+    Some(grade.note(format!("The contour follows {source}, and lies up to {mm:.1} mm from the model's.{fit}")))
+}
+
+fn of_cover(cover: &Cover) -> Vec<Note> {
+    /// Scar and dura fill the bone's place, and the scalp's thickness is uncertain by about as much again.
+    const BULGING_MM: f32 = 3.0;
+    const SUNKEN_MM: f32 = 5.0;
+    const THIN_MM: f32 = 3.0;
+    const LOST_MM: f32 = 1.5;
+    let bulge = cover.bulge.filter(|&(mm, _)| mm > BULGING_MM).map(|(mm, at)| {
+        let sentence = format!("The brain bulges about {mm:.0} mm past the contour, so the part would press on it.");
+        Grade::Warning.note(sentence).at(at)
+    });
+    let rise = cover.rise.filter(|&(mm, _)| mm > SUNKEN_MM).map(|(mm, at)| {
+        let percent = 100.0 * cover.stretch.max(0.0);
+        let sentence = format!("The scalp is sunken: it must rise by {mm:.0} mm, and gain {percent:.0}% in area.");
+        Grade::Information.note(sentence).at(at)
+    });
+    let thin = cover.thinnest.filter(|&(mm, _)| mm < THIN_MM).map(|(mm, at)| {
+        Grade::Information.note(format!("The scalp over or beside the part is as thin as {mm:.1} mm.")).at(at)
+    });
+    let lost = cover.lost_muscle_mm.filter(|&mm| mm > LOST_MM).map(|mm| {
+        Grade::Information.note(format!("The temple has {mm:.1} mm less soft tissue than the other side's."))
+    });
+    [bulge, rise, thin, lost].into_iter().flatten().collect()
+}
+
 pub(super) fn of_clash(implant: &Implant, other: &Implant) -> Option<Note> {
     let in_other = other.blank.sampler(Field::OUTSIDE_MM);
     implant.mesh.vertices.iter().find(|&&vertex| in_other(vertex) < 0.0).map(|&at| Grade::Fault.note(CLASH).at(at))
@@ -167,8 +237,7 @@ pub(super) fn of_clash(implant: &Implant, other: &Implant) -> Option<Note> {
 
 fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
     let measures = &implant.measures;
-    let mut notes: Vec<Note> =
-        implant.faults.iter().map(|fault| Note { at: fault.place(), ..Grade::Fault.note(fault) }).collect();
+    let mut notes = Vec::new();
     for cell in &implant.air_cells {
         let sentence = format!(
             "Air in the {} lies {:.1} mm from the part, and may be open to the defect.",
@@ -217,21 +286,18 @@ fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
 }
 
 /// The gravest first.
-pub(super) fn of_part(
-    restoration: &Restoration,
-    head: &Head,
-    maps: Option<&Maps>,
-    index: usize,
-    settings: &Settings,
-    made: &Result<Made, PartError>,
-) -> Vec<Note> {
-    let made = match made {
+pub(super) fn of_part(Evidence { restoration, head, maps }: Evidence, index: usize, part: &Part) -> Vec<Note> {
+    let region = &part.region;
+    let made = match &part.made {
         Ok(made) => made,
         Err(error) => return vec![Grade::Fault.note(error)],
     };
-    let removal = restoration.removal(index);
-    let mut notes = Vec::from_iter(removal.and_then(of_removal));
-    notes.extend(of_implant(&made.implant, settings));
+    let mut notes = of_faults(&made.implant, region.imported.is_some());
+    notes.extend(restoration.removal(index).and_then(of_removal));
+    notes.extend(of_implant(&made.implant, &region.settings));
+    notes.extend(of_splitting(&made.implant, region));
+    notes.extend(of_contour(&made.implant, region));
+    notes.extend(part.cover.iter().flat_map(|cover| of_cover(cover)));
     notes.extend(maps.and_then(|maps| of_dense_tissue(restoration, &maps.hu, &made.implant)));
     notes.extend(made.guide.iter().flat_map(|guide| of_guide(guide)));
     notes.extend(of_motion(head, &made.implant));

@@ -2,8 +2,9 @@
 
 use super::{Choice, Plan, Survey};
 use crate::complete::Pose;
-use crate::implant::{Edit, Settings};
+use crate::implant::{Edit, Imported, Settings};
 use crate::region::{Kind, Outline, Proposal};
+use crate::template::Template;
 use crate::volume::Point;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -17,10 +18,13 @@ pub struct Region {
     pub make: bool,
     pub settings: Settings,
     pub edits: Vec<Edit>,
+    /// What its settings have its contour follow.
+    pub template: Option<Template>,
+    pub imported: Option<Imported>,
     pub(super) runs_out_of_view: bool,
     anchor: Point,
     /// Its place among the plan's choices.
-    choice: Option<usize>,
+    pub(super) choice: Option<usize>,
 }
 
 impl Region {
@@ -52,6 +56,14 @@ impl Region {
         if self.outline.encloses(point, pose) { 0.0 } else { to_curve }
     }
 
+    /// Whether a point lies within the outline, and about as far from the vault's centre as that.
+    pub(super) fn holds(&self, point: Point, pose: &Pose) -> bool {
+        /// A bifrontal region's middle stands this far out of its sides.
+        const BULGE_MM: f32 = 40.0;
+        let radius_mm = |point: Point| (point - pose.centre()).norm();
+        self.outline.encloses(point, pose) && (radius_mm(point) - radius_mm(self.outline.middle(pose))).abs() < BULGE_MM
+    }
+
     /// The index of the region that an edit at a point belongs to, among those that are made.
     pub fn nearest(regions: &[Self], point: Point, pose: &Pose) -> Option<usize> {
         /// Past the widest flange.
@@ -70,12 +82,15 @@ impl Plan {
         let choice = place.map(|place| &self.choices[place]);
         let drawn = choice.and_then(|choice| choice.outline.as_ref());
         let kind = proposal.map(|proposal| proposal.kind);
+        let settings = choice.and_then(|choice| choice.settings.as_ref()).unwrap_or(&self.settings);
         Some(Region {
             outline: drawn.or(proposal.map(|proposal| &proposal.outline))?.clone(),
             kind,
             is_drawn: drawn.is_some(),
             make: choice.and_then(|choice| choice.make).unwrap_or(!kind.is_some_and(Kind::is_offered)),
-            settings: choice.and_then(|choice| choice.settings.as_ref()).unwrap_or(&self.settings).clone(),
+            settings: settings.clone(),
+            template: self.template(settings.contour),
+            imported: choice.and_then(|choice| choice.imported.clone()),
             edits: choice.map(|choice| choice.edits.clone()).unwrap_or_default(),
             runs_out_of_view: drawn.is_none() && proposal.is_some_and(|proposal| proposal.runs_out_of_view),
             anchor: proposal.map(|proposal| proposal.middle).or(choice.map(|choice| choice.anchor))?,

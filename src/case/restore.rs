@@ -5,9 +5,11 @@ use std::sync::{Arc, OnceLock};
 use super::{CaseError, Inferred, Region, Survey, Tools};
 use crate::complete::{Defect, Prediction};
 use crate::implant::{BoneMap, Site};
+use crate::io::Head;
 use crate::mesh::{self, Mesh};
 use crate::progress::Progress;
 use crate::region::{Anatomy, Cut, Footprint, Outline, RegionError, Removal, Restored, Theatre, Wall};
+use crate::scalp::Scalp;
 use crate::segment::{Maps, Skull};
 
 /// All of a region that the host and the contour depend on.
@@ -56,6 +58,7 @@ pub struct Restoration {
     /// The bone that the regions lack, largest first.
     pub missing: Vec<Defect>,
     pub(super) surface: OnceLock<Arc<Mesh>>,
+    pub(super) scalp: OnceLock<Scalp>,
 }
 
 /// Whether a piece of missing bone lies in a region, and not only beside it.
@@ -136,7 +139,8 @@ impl Restoration {
         };
         missing.retain(|defect| unsound.iter().any(|footprint| lies_in(defect, footprint)));
         let ground = wall.map(|wall| Ground { wall, bare });
-        Ok(Self { survey: survey.clone(), cleared, host, ground, prediction, missing, surface: OnceLock::new() })
+        let (surface, scalp) = Default::default();
+        Ok(Self { survey: survey.clone(), cleared, host, ground, prediction, missing, surface, scalp })
     }
 
     pub(super) fn is_for(&self, survey: &Arc<Survey>, regions: &[Region]) -> bool {
@@ -157,6 +161,12 @@ impl Restoration {
     pub fn surface(&self) -> &Arc<Mesh> {
         let own = self.host.as_ref().map(|host| self.surface.get_or_init(|| Arc::new(mesh::extract(&host.field))));
         own.unwrap_or_else(|| self.survey.skull.surface())
+    }
+
+    /// `None` for a ready mask.
+    pub(super) fn scalp(&self, head: &Head) -> Option<&Scalp> {
+        let measure = || Scalp::of(&head.hu, self.survey.skull.measured(), self.survey.pose());
+        (!head.is_mask).then(|| self.scalp.get_or_init(measure))
     }
 
     /// What is taken out of a region, if it is made.

@@ -4,10 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use super::{Corrections, Grade, Note, Region, Restoration, notes};
 use crate::complete::{Defect, Pose, Prediction};
-use crate::implant::{DesignError, Edit, Guide, Implant, Settings};
+use crate::implant::{DesignError, Guide, Implant};
+use crate::io::Head;
 use crate::mesh::{self, Mesh};
 use crate::nn::Manifest;
-use crate::region::{Proposal, RegionError};
+use crate::region::{Footprint, Proposal, RegionError};
+use crate::scalp::{Cavity, Cover};
 use crate::segment::{Maps, Segmentation, Skull};
 
 /// Any of these may be stale, and all were made from `maps`. [`super::Case`] has the current ones.
@@ -85,20 +87,46 @@ pub struct Made {
 
 #[derive(Debug, Clone)]
 pub struct Part {
-    pub settings: Settings,
-    pub edits: Vec<Edit>,
+    /// As it was when the part was made.
+    pub region: Region,
     pub made: Result<Made, PartError>,
+    /// `None` for a ready mask, which shows no scalp.
+    pub cover: Option<Arc<Cover>>,
     /// The gravest first.
     pub notes: Vec<Note>,
 }
 
+/// What the scan says of any part.
+#[derive(Clone, Copy)]
+pub(super) struct Evidence<'a> {
+    pub restoration: &'a Restoration,
+    pub head: &'a Head,
+    pub maps: Option<&'a Maps>,
+}
+
 impl Part {
+    /// For the region with this index.
+    pub(super) fn new(evidence: Evidence, index: usize, region: &Region, made: Result<Made, PartError>) -> Self {
+        let Evidence { restoration, head, .. } = evidence;
+        let cover = |made: &Made| {
+            let footprint = Footprint::of(&region.outline, restoration.survey.pose()).ok()?;
+            Some(Arc::new(restoration.scalp(head)?.over(&made.implant.mesh, &footprint)))
+        };
+        let mut part =
+            Self { region: region.clone(), cover: made.as_ref().ok().and_then(cover), made, notes: Vec::new() };
+        part.notes = notes::of_part(evidence, index, &part);
+        part
+    }
+
     /// The first note that blocks its export.
     pub fn fault(&self) -> Option<&Note> {
         self.notes.iter().find(|note| note.grade == Grade::Fault)
     }
+
     pub(super) fn is_for(&self, region: &Region) -> bool {
-        self.settings == region.settings && self.edits == region.edits
+        let own = &self.region;
+        let is_designed_alike = own.settings == region.settings && own.edits == region.edits;
+        is_designed_alike && own.template == region.template && own.imported == region.imported
     }
 }
 
@@ -106,12 +134,13 @@ pub struct Parts {
     pub restoration: Arc<Restoration>,
     /// One for each region, and `None` for those that are not made.
     pub of_regions: Vec<Option<Arc<Part>>>,
+    cavity: OnceLock<Option<Cavity>>,
 }
 
 impl Parts {
     /// Each part is designed alone, so it is here that one is found to overlap an earlier one, or no longer to.
-    pub(super) fn new(restoration: Arc<Restoration>, of_regions: Vec<Option<Arc<Part>>>) -> Self {
-        let mut parts = Self { restoration, of_regions };
+    pub fn new(restoration: Arc<Restoration>, of_regions: Vec<Option<Arc<Part>>>) -> Self {
+        let mut parts = Self { restoration, of_regions, cavity: OnceLock::new() };
         for index in 0..parts.of_regions.len() {
             let Some(own) = parts.implant(index) else { continue };
             let clash = (0..index).find_map(|other| notes::of_clash(own, parts.implant(other)?));
@@ -135,6 +164,14 @@ impl Parts {
     /// Each with the index of its region.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &Arc<Part>)> {
         self.of_regions.iter().enumerate().filter_map(|(index, part)| Some((index, part.as_ref()?)))
+    }
+
+    /// With every part in place.
+    pub fn cavity(&self) -> Option<Cavity> {
+        *self.cavity.get_or_init(|| {
+            let solids: Vec<_> = self.iter().filter_map(|(index, _)| Some(&self.implant(index)?.blank)).collect();
+            Cavity::of(self.restoration.host(), &solids, self.restoration.survey.pose())
+        })
     }
 
     pub fn made(&self, index: usize) -> Option<&Made> {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::notes::of_part;
+use super::results::Evidence;
 use super::{
     Case, CaseError, Inferred, Made, Part, PartError, Parts, Region, Restoration, Results, SkullResult, Survey, Tools,
 };
 use crate::complete::Defect;
-use crate::implant::{self, DesignError, Edit, Guide, Host, Site, TabPlaces};
+use crate::implant::{self, ContourSource, DesignError, Edit, Guide, Host, Implant, Site, TabPlaces};
 use crate::nn::Role;
 use crate::progress::Progress;
 use crate::region::{self, Anatomy, Cut};
@@ -144,14 +144,13 @@ impl Case {
         before: Option<&Arc<Part>>,
         progress: &Progress,
     ) -> Result<Part, CaseError> {
-        let before = before.filter(|part| part.settings.kerf_mm == region.settings.kerf_mm);
+        let before = before.filter(|part| part.region.settings.kerf_mm == region.settings.kerf_mm);
         let guide = before.and_then(|part| part.made.as_ref().ok()?.guide.clone());
         let made = match self.make(restoration, index, region, guide, progress) {
             Err(PartError::Design(DesignError::Cancelled(cancelled))) => return Err(cancelled.into()),
             made => made,
         };
-        let notes = of_part(restoration, &self.head, self.maps(), index, &region.settings, &made);
-        Ok(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes })
+        Ok(Part::new(Evidence { restoration, head: &self.head, maps: self.maps() }, index, region, made))
     }
 
     fn metal_beside(&self, restoration: &Restoration, site: &Site) -> Vec<Point> {
@@ -198,9 +197,21 @@ impl Case {
         };
         region.settings.validate().map_err(DesignError::from)?;
         let (implant, guide) = rayon::join(
-            || implant::design(host, site, &region.settings, &region.edits, progress),
+            || implant_for(region, host, site, progress),
             || removal.needs_a_saw().then(|| guide.map_or_else(new_guide, Ok)).transpose(),
         );
         Ok(Made { implant: Arc::new(implant?), guide: guide? })
+    }
+}
+
+fn implant_for(region: &Region, host: Host, site: &Site, progress: &Progress) -> Result<Implant, DesignError> {
+    let Region { settings, edits, .. } = region;
+    match (&region.imported, &region.template) {
+        (Some(imported), _) => implant::inspect(host, site, settings, edits, &imported.mesh),
+        (None, Some(template)) => {
+            implant::design(host, &site.following(template, host.skull)?, settings, edits, progress)
+        }
+        (None, None) if settings.contour == ContourSource::Reference => Err(DesignError::NoReference),
+        (None, None) => implant::design(host, site, settings, edits, progress),
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::implant::{Edit, Material, Settings, Style};
+use crate::implant::{ContourSource, Edit, Material, Settings, Style};
 use crate::io::{Orientation, ReadOptions};
 use crate::nn::Device;
 use crate::volume::Point;
@@ -80,6 +80,8 @@ pub enum Command {
     },
     /// Design the implants, and write them with the skull, the masks and a report
     Plan(Box<PlanArguments>),
+    /// Run every check on a part that was made elsewhere. Exits 1 on a fault
+    Check(CheckArguments),
     /// Score a mask against the truth, as JSON
     Evaluate {
         prediction: PathBuf,
@@ -129,6 +131,23 @@ pub struct Scribbles {
 }
 
 #[derive(Args)]
+pub struct CheckArguments {
+    /// An STL, PLY or OBJ file, in place on the scan
+    pub part: PathBuf,
+    /// A scan, a skull mask or a saved case
+    pub input: PathBuf,
+    /// The outline of a resection, as for `plan`. May repeat
+    #[arg(long, value_name = "FILE")]
+    pub outline: Vec<PathBuf>,
+    /// Sets how thin a wall may be [default: the case's own, or peek]
+    #[arg(long)]
+    pub material: Option<Material>,
+    /// The direction out of the head along which the part comes out [default: the best that is found]
+    #[arg(long, value_name = "X,Y,Z", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    pub direction: Option<[f32; 3]>,
+}
+
+#[derive(Args)]
 #[command(allow_negative_numbers = true)]
 pub struct PlanArguments {
     /// A scan, a skull mask or a saved case
@@ -151,6 +170,18 @@ pub struct PlanArguments {
     pub outline: Vec<PathBuf>,
     #[command(flatten)]
     pub scribbles: Scribbles,
+    /// An earlier scan or skull of this patient, whose contour the parts then follow
+    #[arg(long, value_name = "SCAN")]
+    pub reference: Option<PathBuf>,
+    /// The reference's DICOM series, as for --series
+    #[arg(long, value_name = "N|UID", requires = "reference")]
+    pub reference_series: Option<String>,
+    /// A part that was made elsewhere, in place of the design for the region that it lies in. May repeat
+    #[arg(long, value_name = "FILE")]
+    pub part: Vec<PathBuf>,
+    /// Also write dicom/*.dcm for the hospital's archive. These name the patient
+    #[arg(long)]
+    pub dicom: bool,
     /// Also write a two-part mould
     #[arg(long)]
     pub mould: bool,
@@ -172,6 +203,15 @@ pub struct Design {
     material: Option<Material>,
     #[arg(long)]
     style: Option<Style>,
+    /// Where the outer contour comes from [default: the reference if one is given, or else the model]
+    #[arg(long)]
+    contour: Option<ContourSource>,
+    /// Moves the plane of the mirror: a shift to the left, and the degrees by which its front and its top go left
+    #[arg(long, value_name = "SHIFT,TURN,TILT", value_parser = numbers::<3>, allow_hyphen_values = true)]
+    pub midplane: Option<[f32; 3]>,
+    /// Make each part in this many interlocking pieces
+    #[arg(long, value_name = "N")]
+    split: Option<usize>,
     /// Inward from the outer contour
     #[arg(long, value_name = "MM")]
     thickness: Option<f32>,
@@ -202,6 +242,9 @@ pub struct Design {
     /// Against temporal hollowing
     #[arg(long, value_name = "MM")]
     build_up: Option<f32>,
+    /// A temporal build-up as thick as the soft tissue that the temple lacks, against the other side
+    #[arg(long, conflicts_with = "build_up")]
+    pub build_up_lost_muscle: bool,
     /// Engrave the case code, the side and an up arrow
     #[arg(long)]
     engrave: bool,
@@ -239,6 +282,9 @@ pub struct Design {
     /// Draw the outline back from a disc
     #[arg(long, value_name = "X,Y,Z,RADIUS", value_parser = numbers::<4>, allow_hyphen_values = true)]
     trim: Vec<[f32; 4]>,
+    /// Move the nearest joint between pieces onto the line through two points
+    #[arg(long, value_name = "X,Y,Z,X,Y,Z", value_parser = numbers::<6>, allow_hyphen_values = true)]
+    joint: Vec<[f32; 6]>,
 }
 
 impl Design {
@@ -251,6 +297,11 @@ impl Design {
         edits.extend(self.build_up_at.iter().map(build_up));
         edits.extend(self.smooth.iter().map(smooth));
         edits.extend(self.trim.iter().map(trim));
+        edits.extend(
+            self.joint
+                .iter()
+                .map(|ends| Edit::Joint { at: Point::from_slice(&ends[..3]), through: Point::from_slice(&ends[3..]) }),
+        );
         edits.extend(&self.tab);
         edits.extend(self.remove_hole.iter().map(|&at| Edit::RemoveHole(at.into())));
         edits.extend(&self.add_hole);
@@ -279,6 +330,8 @@ impl Design {
         if self.thickness.is_some() && self.least_edge.is_none() {
             settings.least_edge_mm = settings.least_edge_mm.min(settings.most_least_edge_mm());
         }
+        settings.contour = self.contour.unwrap_or(settings.contour);
+        settings.pieces = self.split.unwrap_or(settings.pieces);
         settings.style = self.style.unwrap_or(settings.style);
         settings.full_thickness = self.full_thickness || (settings.full_thickness && self.thickness.is_none());
         settings.drainage_holes &= !self.no_drainage_holes;

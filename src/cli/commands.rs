@@ -63,8 +63,13 @@ impl Context<'_> {
         let scan = catalogue.read(self.reading, self.progress)?;
         // A finding goes to the manufacturer, and so has no date.
         for finding in &scan.findings {
-            if let Finding::OtherStudy { series, .. } = finding {
+            if let Finding::OtherStudy { series, is_later } = finding {
                 said += &format!("Not read: series {series}, {}.\n", named(series - 1));
+                if !is_later {
+                    said += &format!(
+                        "To take the contour from it, give this input as --reference too, with --reference-series {series}.\n"
+                    );
+                }
             }
         }
         Ok((scan, said))

@@ -1,6 +1,7 @@
 //! The command line: a thin user of the case.
 
 mod arguments;
+mod check;
 mod commands;
 mod evaluate;
 mod plan;
@@ -20,8 +21,10 @@ fn run(arguments: Arguments, progress: &Progress, bar: &ProgressBar) -> anyhow::
     tools.set_device(arguments.device);
     arguments.model.iter().try_for_each(|model| tools.set_model(model).map(drop))?;
     let context = commands::Context { tools: &tools, reading: &reading, progress };
-    let runs_networks =
-        matches!(arguments.command, Some(Command::Segment { .. } | Command::Complete { .. } | Command::Plan(_)));
+    let runs_networks = matches!(
+        arguments.command,
+        Some(Command::Segment { .. } | Command::Complete { .. } | Command::Plan(_) | Command::Check(_))
+    );
     let _warming = runs_networks.then(|| tools.warm());
     let said = match arguments.command {
         None => {
@@ -36,6 +39,7 @@ fn run(arguments: Arguments, progress: &Progress, bar: &ProgressBar) -> anyhow::
         }
         Some(Command::Complete { skull, output, radius }) => context.complete(&skull, &output, radius),
         Some(Command::Plan(plan)) => context.plan(&plan),
+        Some(Command::Check(check)) => context.check(&check),
         Some(Command::Evaluate { prediction, truth, skull }) => {
             evaluate::evaluate(&context, &prediction, &truth, skull.as_deref())
         }

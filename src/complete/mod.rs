@@ -130,16 +130,20 @@ impl Completer {
         self.method.networks()
     }
 
-    /// Finds the skull's pose, and whatever bone is missing from it.
-    pub fn predict(&self, skull: &Skull, engine: &Engine, progress: &Progress) -> Result<Prediction, CompletionError> {
-        progress.report("Finding the skull's pose", 0.0)?;
+    pub fn pose(&self, skull: &Skull) -> Result<Pose, CompletionError> {
         let pose = Pose::of(skull, &self.landmarks)?;
         if pose.misfit.is_nan() || pose.misfit > WORST_MISFIT {
             return Err(CompletionError::NotASkull);
         } else if !SCALES.contains(&pose.scale) {
             return Err(CompletionError::Size(pose.scale));
         }
-        self.restore(skull, pose, &chart::from_fn(|_| 0.0), engine, progress)
+        Ok(pose)
+    }
+
+    /// Finds the skull's pose, and whatever bone is missing from it.
+    pub fn predict(&self, skull: &Skull, engine: &Engine, progress: &Progress) -> Result<Prediction, CompletionError> {
+        progress.report("Finding the skull's pose", 0.0)?;
+        self.restore(skull, self.pose(skull)?, &chart::from_fn(|_| 0.0), engine, progress)
     }
 
     /// The same for a skull whose pose is known, and whose bone is missing in the rays at which `outlined` is one.

@@ -2,13 +2,13 @@
 //!
 //! The *atlas frame* has its origin 80 mm under the mean skull's vertex, LPS axes, and the midplane at x = 0.
 
-use nalgebra::{Affine3, Matrix3, Rotation3, SMatrix, SVector, Similarity3};
+use nalgebra::{Affine3, Matrix3, Rotation3, SVector, Similarity3};
 use rayon::prelude::*;
 
 use super::CompletionError;
 use crate::mesh;
 use crate::segment::Skull;
-use crate::volume::{Field, Grid, Point, Vector, Volume};
+use crate::volume::{Field, Grid, Normal, Point, Vector, Volume};
 
 /// The width over which the networks' inputs go from bone to none.
 pub(super) const EDGE_MM: f32 = 1.2;
@@ -32,34 +32,6 @@ struct Fit {
     centre: Point,
     log_scales: Vector,
     cost: f32,
-}
-
-/// Gauss-Newton normal equations under the Geman-McClure loss, which ignores what lies far off: a defect, a jaw.
-struct Normal<const N: usize> {
-    matrix: SMatrix<f32, N, N>,
-    gradient: SVector<f32, N>,
-    cost: f32,
-}
-
-impl<const N: usize> Normal<N> {
-    fn of(terms: impl ExactSizeIterator<Item = (f32, SVector<f32, N>)>, tolerance_mm: f32) -> Self {
-        let (share, mut sum) =
-            (1.0 / terms.len() as f32, Self { matrix: SMatrix::zeros(), gradient: SVector::zeros(), cost: 0.0 });
-        for (residual, slope) in terms {
-            let inlier = 1.0 / (1.0 + (residual / tolerance_mm).powi(2));
-            let weighted = slope * (share * inlier * inlier);
-            sum.matrix += weighted * slope.transpose();
-            sum.gradient += weighted * residual;
-            sum.cost += share * (1.0 - inlier);
-        }
-        sum
-    }
-
-    fn step(&self, damping: SVector<f32, N>) -> SVector<f32, N> {
-        (self.matrix + SMatrix::from_diagonal(&damping))
-            .cholesky()
-            .map_or(SVector::zeros(), |factor| -factor.solve(&self.gradient))
-    }
 }
 
 /// The distance to bone and its gradient.

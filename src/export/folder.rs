@@ -9,6 +9,13 @@ use crate::io::{TEMPORARY_PREFIX, WriteError};
 /// Written last and removed first, so a folder that has it holds a whole plan.
 pub const REPORT: &str = "report.json";
 
+/// The folder, within a plan's, of the files for the archive.
+pub const DICOM: &str = "dicom";
+
+pub fn holds_a_plan(folder: &Path) -> bool {
+    [REPORT, "skull.stl"].iter().all(|name| folder.join(name).is_file())
+}
+
 fn is_plan_file(name: &str) -> bool {
     let words: Vec<&str> = name.split('-').map(|word| word.trim_start_matches(|c: char| c.is_ascii_digit())).collect();
     let single = [REPORT, "proposal.pdf", "skull.stl", "skull.nii.gz", "missing.nii.gz"];
@@ -21,7 +28,23 @@ fn is_plan_file(name: &str) -> bool {
         "guide-.stl",
         "outline-.mrk.json",
     ];
-    single.contains(&name) || numbered.contains(&&*words.join("-"))
+    let of_pieces = ["implant--.stl", "implant--.3mf", "mould---inner.stl", "mould---outer.stl"];
+    let unnumbered = &*words.join("-");
+    single.contains(&name) || numbered.contains(&unnumbered) || of_pieces.contains(&unnumbered)
+}
+
+fn is_of_plan(folder: &Path, name: &str) -> bool {
+    let path = folder.join(name);
+    let is_ours = |name: &String| is_litter(name) || super::archive::is_archive_file(name);
+    if path.is_dir() {
+        name == DICOM && names(&path).is_ok_and(|names| names.iter().all(is_ours))
+    } else {
+        is_plan_file(name)
+    }
+}
+
+fn remove(path: &Path) -> std::io::Result<()> {
+    if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
 }
 
 /// What file managers, and an export that was killed, leave in a folder.
@@ -46,7 +69,7 @@ pub fn check_folder(folder: &Path, replace: bool) -> Result<Vec<PathBuf>, Export
     names.retain(|name| !is_litter(name));
     names.sort_by_key(|name| name != REPORT);
     // Without a report, even a file with a plan's name is the user's own.
-    match names.iter().find(|name| names[0] != REPORT || !is_plan_file(name) || folder.join(name).is_dir()) {
+    match names.iter().find(|name| names[0] != REPORT || !is_of_plan(folder, name)) {
         _ if !replace && !names.is_empty() => Err(ExportError::NotEmpty(folder.into())),
         Some(name) => Err(ExportError::Foreign(folder.into(), name.clone())),
         None => Ok(names.iter().map(|name| folder.join(name)).collect()),
@@ -63,7 +86,7 @@ fn sweep(folder: &Path) -> std::io::Result<()> {
     let inside =
         names(folder)?.into_iter().filter(|name| name.starts_with(TEMPORARY_PREFIX)).map(|name| folder.join(name));
     let mut left = inside.chain(["new", "old"].map(|role| beside(folder, role))).filter(|path| path.exists());
-    left.try_for_each(|path| if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) })
+    left.try_for_each(|path| remove(&path))
 }
 
 /// Swaps the whole folder, so that it never holds less than a whole plan. Returns false, having changed nothing, where
@@ -90,7 +113,7 @@ fn put_in_place(staging: &Path, folder: &Path, replace: bool) -> Result<(), Expo
     if !earlier.is_empty() && swap(staging, folder).map_err(failure)? {
         return Ok(());
     }
-    earlier.iter().try_for_each(fs::remove_file).map_err(failure)?;
+    earlier.iter().try_for_each(|path| remove(path)).map_err(failure)?;
     for file in check_folder(staging, true)?.iter().rev() {
         fs::rename(file, folder.join(file.file_name().unwrap_or_default())).map_err(failure)?;
     }

@@ -16,8 +16,12 @@ pub fn measures(implant: &Implant) -> Vec<(&'static str, String)> {
         ("Gap to bone", measures.gap_mm.map(along_rim)),
         ("Step at rim", measures.step_mm.map(along_rim)),
         ("Free edge", Some(format!("{:.0} mm", measures.free_edge_mm))),
-        ("Travel to seat", Some(measures.travel_to_seat_mm.map_or("no seat".into(), |mm| format!("{mm:.1} mm")))),
+        (
+            "Rests on bone",
+            Some(measures.travel_to_seat_mm.map_or("nowhere".into(), |mm| format!("after sinking {mm:.1} mm"))),
+        ),
         ("Uncertainty", measures.uncertainty_mm.map(band)),
+        ("Symmetry", implant.maps.mean_from_mirror_mm().map(|mm| format!("{mm:.1} mm off the other side"))),
         ("Holes", Some(implant.holes.len().to_string())),
     ];
     rows.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()

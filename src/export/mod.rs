@@ -1,5 +1,6 @@
 //! The folder that goes to a manufacturer. It carries the case code and, unless the user asks, no patient detail.
 
+mod archive;
 mod bone;
 mod folder;
 mod measures;
@@ -19,8 +20,10 @@ use crate::mesh::Mesh;
 use crate::nn::Manifest;
 use crate::progress::{Cancelled, Progress};
 use crate::region::Removal;
+use crate::scalp::Cover;
 use crate::segment::Skull;
 use crate::volume::{Field, Volume};
+pub use archive::{ArchiveError, check_source};
 pub use folder::check_folder;
 pub use measures::measures;
 
@@ -35,17 +38,21 @@ pub enum ExportError {
     #[error("{} holds {}, which is not part of a plan, so it was not replaced.", .0.display(), .1)]
     Foreign(PathBuf, String),
     #[error(transparent)]
+    Archive(#[from] ArchiveError),
+    #[error(transparent)]
     Write(#[from] WriteError),
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Options {
     /// Replace an earlier plan in the folder, whole.
     pub replace: bool,
     pub mould: bool,
     pub name_in_pdf: bool,
+    /// Also write the files for the hospital's archive, which name the patient.
+    pub dicom: bool,
 }
 
 /// What is to be made for one region.
@@ -56,12 +63,21 @@ struct Order<'a> {
     implant: &'a Implant,
     guide: Option<&'a Guide>,
     removal: &'a Removal,
+    cover: Option<&'a Cover>,
     notes: &'a [Note],
+}
+
+/// A part or a piece, as its files and the summary name it: `1`, or `1-2` for the second piece of the first part.
+pub fn bodies(number: usize, implant: &Implant) -> impl Iterator<Item = (String, &Implant)> {
+    let name =
+        move |piece: usize| if implant.pieces.is_empty() { format!("{number}") } else { format!("{number}-{piece}") };
+    (1..).map(name).zip(implant.bodies())
 }
 
 /// A case's current results, in which no part has a fault.
 struct Approved<'a> {
     case: &'a Case,
+    parts: &'a Parts,
     restoration: &'a Restoration,
     regions: &'a [Region],
     orders: Vec<Order<'a>>,
@@ -120,10 +136,11 @@ impl<'a> Approved<'a> {
                 implant: &made.implant,
                 guide,
                 removal,
+                cover: part.cover.as_deref(),
                 notes: &part.notes,
             });
         }
-        Ok(Self { case, restoration, regions, orders })
+        Ok(Self { case, parts, restoration, regions, orders })
     }
 
     /// Each once, in the order in which they ran.
@@ -141,31 +158,37 @@ impl<'a> Approved<'a> {
             create(folder.join(name + ".stl"), |file| io::write_stl(file, mesh, label))
         };
         for &Order { number, region, implant, guide, .. } in &self.orders {
-            let label = format!("{case} REV={} {}", implant.revision, region.settings.material.name());
-            stl(format!("implant-{number}"), &implant.mesh, &label)?;
-            create(folder.join(format!("implant-{number}.3mf")), |file| io::write_3mf(file, &implant.mesh, &label))?;
+            for (name, body) in bodies(number, implant) {
+                let label = format!("{case} REV={} {}", body.revision, region.settings.material.name());
+                stl(format!("implant-{name}"), &body.mesh, &label)?;
+                create(folder.join(format!("implant-{name}.3mf")), |file| io::write_3mf(file, &body.mesh, &label))?;
+                let halves = options.mould.then(|| implant::mould(body, &self.case.code));
+                for (half, mesh) in ["inner", "outer"].iter().zip(halves.iter().flatten()) {
+                    stl(format!("mould-{name}-{half}"), mesh, &label)?;
+                }
+            }
             stl(format!("host-bone-{number}"), &bone::test_fit_model(&self.restoration.host().field, implant), &case)?;
             let outline = folder.join(format!("outline-{number}.mrk.json"));
             create(outline, |file| io::markups::write(file, region.outline.points()))?;
             if let Some(guide) = guide {
                 stl(format!("guide-{number}"), &guide.mesh, &format!("{case} REV={}", Revision::of_mesh(&guide.mesh)))?;
             }
-            if options.mould {
-                for (half, mesh) in ["inner", "outer"].iter().zip(implant::mould(implant, &self.case.code)) {
-                    stl(format!("mould-{number}-{half}"), &mesh, &label)?;
-                }
-            }
         }
         Ok(())
     }
 
-    fn write_skull_and_proposal(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
+    fn simple_skull(&self) -> Mesh {
         let guides = self.orders.iter().filter_map(|order| Some(&order.guide?.mesh));
         let made: Vec<&Mesh> = self.orders.iter().map(|order| &order.implant.mesh).chain(guides).collect();
-        let skull = bone::simple_skull(self.restoration.surface(), &made);
+        bone::simple_skull(self.restoration.surface(), &made)
+    }
+
+    fn write_skull_and_proposal(&self, folder: &Path, options: Options) -> Result<(), ExportError> {
+        let skull = self.simple_skull();
         create(folder.join("skull.stl"), |file| io::write_stl(file, &skull, &format!("CASE={}", self.case.code)))?;
         let proposal = || proposal::proposal(self, &skull, options.name_in_pdf);
-        create(folder.join("proposal.pdf"), |file| file.write_all(&proposal()?))
+        create(folder.join("proposal.pdf"), |file| file.write_all(&proposal()?))?;
+        if options.dicom { archive::write(self, &skull, &folder.join(folder::DICOM)) } else { Ok(()) }
     }
 
     fn write_records(&self, folder: &Path) -> Result<(), WriteError> {
@@ -184,7 +207,25 @@ pub fn write(case: &Case, folder: &Path, options: Options, progress: &Progress) 
         progress.report("Writing the plan", 0.0)?;
         let the_rest = || approved.write_meshes(staging, options).and_then(|()| approved.write_records(staging));
         let (proposal, the_rest) = rayon::join(|| approved.write_skull_and_proposal(staging, options), the_rest);
-        proposal.and(the_rest)?;
+        proposal?;
+        the_rest?;
         Ok(progress.report("Writing the plan", 1.0)?)
     })
+}
+
+/// Writes only the files for the hospital's archive, into a new folder within `parent`, and returns that.
+pub fn write_archive(case: &Case, parent: &Path, progress: &Progress) -> Result<PathBuf, ExportError> {
+    let regions = case.regions();
+    let approved = Approved::of(case, &regions, case.parts().ok_or(ExportError::Stale)?)?;
+    if parent.ancestors().any(folder::holds_a_plan) {
+        return Err(ArchiveError::InPlanFolder.into());
+    }
+    progress.report("Writing for the archive", 0.0)?;
+    let name = |copy: usize| {
+        if copy == 1 { format!("archive-{}", case.code) } else { format!("archive-{}-{copy}", case.code) }
+    };
+    let folder =
+        (1..).map(|copy| parent.join(name(copy))).find(|folder| !folder.exists()).expect("names never run out");
+    let written = archive::write(&approved, &approved.simple_skull(), &folder);
+    written.inspect_err(|_| drop(std::fs::remove_dir_all(&folder))).map(|()| folder)
 }

@@ -2,13 +2,15 @@
 
 use serde::Serialize;
 
-use super::{Approved, Order};
+use super::{Approved, Order, bodies};
 use crate::case::{self, Case};
 use crate::complete::{self, Side};
-use crate::implant::{self, Material, Purpose, Style};
+use crate::implant::{self, ContourSource, Material, Purpose, Style};
 use crate::io::Finding;
 use crate::nn::Manifest;
 use crate::region::{Kind, Removal};
+use crate::scalp::{Cavity, Cover};
+use crate::template;
 use crate::volume::{Point, Vector};
 
 pub const NOTICE: &str = "Calvaria is research software and not a certified medical device.";
@@ -23,6 +25,8 @@ pub struct Report<'a> {
     defects: Vec<Defect>,
     /// Null where the parts differ in them.
     settings: Option<Settings>,
+    reference: Option<Reference>,
+    intracranial_volume: Option<IntracranialVolume>,
     findings: Vec<Worded<'a>>,
     models: Vec<&'a Manifest>,
 }
@@ -32,6 +36,9 @@ struct Implant {
     file: String,
     revision: String,
     region: usize,
+    /// Its place in the order of insertion, where the region's part is in pieces.
+    piece: Option<usize>,
+    imported: bool,
     outline_file: String,
     side: Side,
     removal_direction_lps: Vector,
@@ -48,6 +55,9 @@ struct Implant {
     share_of_opening_covered: f32,
     past_inner_table_mm: Option<f32>,
     uncertainty_mm: Option<Spread>,
+    from_model_contour_mm: Option<f32>,
+    from_mirrored_side_mm: Option<f32>,
+    scalp: Option<Scalp>,
     triangles: usize,
     holes: Vec<Hole>,
     air_cells: Vec<AirCell>,
@@ -56,6 +66,29 @@ struct Implant {
     settings: Settings,
     edits: Vec<Edit>,
     notes: Vec<Note>,
+}
+
+#[derive(Serialize)]
+struct Reference {
+    slice_mm: f32,
+    median_residual_mm: f32,
+    p90_residual_mm: f32,
+}
+
+#[derive(Serialize)]
+struct IntracranialVolume {
+    total_mm3: f32,
+    left_mm3: f32,
+    right_mm3: f32,
+}
+
+#[derive(Serialize)]
+struct Scalp {
+    rise_mm: Option<f32>,
+    stretch: f32,
+    thinnest_mm: Option<f32>,
+    bulge_mm: Option<f32>,
+    lost_muscle_mm: Option<f32>,
 }
 
 #[derive(Serialize)]
@@ -120,6 +153,8 @@ struct Settings {
     engrave: bool,
     draft_degrees: f32,
     kerf_mm: f32,
+    contour: ContourSource,
+    pieces: usize,
 }
 
 #[derive(Serialize)]
@@ -210,6 +245,8 @@ impl From<&implant::Settings> for Settings {
             engrave: settings.engrave,
             draft_degrees: settings.draft_degrees,
             kerf_mm: settings.kerf_mm,
+            contour: settings.contour,
+            pieces: settings.pieces,
         }
     }
 }
@@ -233,9 +270,34 @@ impl From<&complete::Defect> for Defect {
     }
 }
 
-impl From<&Order<'_>> for Implant {
-    fn from(order: &Order) -> Self {
-        let implant = order.implant;
+impl From<&Cover> for Scalp {
+    fn from(&Cover { rise, thinnest, bulge, stretch, lost_muscle_mm, .. }: &Cover) -> Self {
+        let [rise_mm, thinnest_mm, bulge_mm] = [rise, thinnest, bulge].map(|worst| worst.map(|(mm, _)| mm));
+        Self { rise_mm, stretch, thinnest_mm, bulge_mm, lost_muscle_mm }
+    }
+}
+
+impl From<Cavity> for IntracranialVolume {
+    fn from(cavity: Cavity) -> Self {
+        Self { total_mm3: cavity.volume_mm3(), left_mm3: cavity.left_mm3, right_mm3: cavity.right_mm3 }
+    }
+}
+
+impl From<&template::Reference> for Reference {
+    fn from(reference: &template::Reference) -> Self {
+        let template::Residual { median_mm, p90_mm } = reference.residual;
+        Self { slice_mm: reference.slice_step.norm(), median_residual_mm: median_mm, p90_residual_mm: p90_mm }
+    }
+}
+
+impl Implant {
+    /// One for each body. What is removed, the guide and the notes are the region's, and each of its pieces repeats them.
+    fn all_of(order: &Order) -> Vec<Self> {
+        let named = (1..).zip(bodies(order.number, order.implant));
+        named.map(|(place, (name, body))| Self::of(order, body, &name, place)).collect()
+    }
+
+    fn of(order: &Order, implant: &implant::Implant, name: &str, place: usize) -> Self {
         let measures = &implant.measures;
         let guide = |guide: &implant::Guide| Guide {
             file: format!("guide-{}.stl", order.number),
@@ -245,7 +307,12 @@ impl From<&Order<'_>> for Implant {
             share_of_cut_guided: guide.share_of_cut_guided,
         };
         Self {
-            file: format!("implant-{}.stl", order.number),
+            file: format!("implant-{name}.stl"),
+            piece: (!order.implant.pieces.is_empty()).then_some(place),
+            imported: order.region.imported.is_some(),
+            from_model_contour_mm: measures.from_model_mm,
+            from_mirrored_side_mm: implant.maps.mean_from_mirror_mm(),
+            scalp: order.cover.map(Scalp::from),
             revision: implant.revision.to_string(),
             region: order.number,
             outline_file: format!("outline-{}.mrk.json", order.number),
@@ -261,7 +328,7 @@ impl From<&Order<'_>> for Implant {
             free_edge_mm: measures.free_edge_mm,
             widest_gap_lps: measures.widest_gap_lps,
             travel_to_seat_mm: measures.travel_to_seat_mm,
-            share_of_opening_covered: measures.share_of_opening_covered,
+            share_of_opening_covered: order.implant.measures.share_of_opening_covered,
             past_inner_table_mm: measures.intrusion.map(|(mm, _)| mm),
             uncertainty_mm: measures.uncertainty_mm.map(Spread::from),
             triangles: implant.mesh.triangles.len(),
@@ -308,10 +375,12 @@ impl<'a> Report<'a> {
             case_code: &plan.case.code,
             software: concat!("Calvaria ", env!("CARGO_PKG_VERSION")),
             notice: NOTICE,
-            implants: each(&plan.orders),
+            implants: plan.orders.iter().flat_map(Implant::all_of).collect(),
             regions: (1..).zip(plan.regions).map(region).collect(),
             defects: each(&plan.restoration.missing),
             settings: plan.orders.iter().all(|order| order.region.settings == *first).then(|| first.into()),
+            reference: plan.case.plan().reference.as_deref().map(Reference::from),
+            intracranial_volume: plan.parts.cavity().map(IntracranialVolume::from),
             findings: findings(plan.case),
             models: plan.models(),
         }

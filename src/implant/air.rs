@@ -37,17 +37,22 @@ pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> V
     };
     let air = hu
         .grid
-        .box_around(part.grid.corners(), 6.0)
+        .box_around(part.grid.corners(), 9.0)
         .voxels()
         .filter(|&voxel| hu[voxel] < AIR_HU)
         .map(|voxel| hu.grid.position(voxel));
     air.collect::<Vec<_>>().into_par_iter().filter(|point| under_contour(point) && walled_in(point)).collect()
 }
 
-/// The nearest place of each kind of cell that comes within 3 mm of the part. `voxel_mm3` is that of the air's voxels.
+/// The nearest place of each kind of cell that comes within 3 mm of the part, or of the rim's wall under it.
+///
+/// `voxel_mm3` is that of the air's voxels.
 pub fn cells(air: &[Point], part: &Tree, site: &Site, voxel_mm3: f32) -> Vec<AirCell> {
+    /// An inlay reaches no deeper. An onlay lies further from a cell, which is no less open for that.
+    const WALL_MM: f32 = 9.0;
     // Air reaches about half a voxel beyond the centre of its last one.
-    let (atlas_from_lps, half_voxel) = (site.pose.atlas_from_lps(), voxel_mm3.cbrt() / 2.0);
+    let half_voxel = voxel_mm3.cbrt() / 2.0;
+    let atlas_from_lps = site.pose.atlas_from_lps();
     let cell = |&at: &Point| {
         let place = atlas_from_lps * at;
         let name = match (place.x.abs(), place.y, place.z) {
@@ -55,14 +60,18 @@ pub fn cells(air: &[Point], part: &Tree, site: &Site, voxel_mm3: f32) -> Vec<Air
             (35.0.., -15.0.., ..-10.0) => "mastoid air cells",
             _ => "air cells",
         };
-        Some(AirCell {
-            name: name.into(),
-            at,
-            distance_mm: (part.closest(at, NEAR_MM + half_voxel)?.distance_mm - half_voxel).max(0.0),
-        })
+        let is_in_rim = site.distance_to(at) < NEAR_MM && (site.on_contour(at) - at).norm() < WALL_MM;
+        let reach_mm = if is_in_rim { 2.0 * WALL_MM } else { NEAR_MM + half_voxel };
+        let distance_mm = (part.closest(at, reach_mm)?.distance_mm - half_voxel).max(0.0);
+        Some(AirCell { name: name.into(), at, distance_mm })
     };
-    let mut cells: Vec<AirCell> = air.iter().filter_map(cell).collect();
+    let mut cells = air.iter().filter_map(cell).collect();
+    keep_nearest(&mut cells);
+    cells
+}
+
+/// Leaves one cell of each name.
+pub fn keep_nearest(cells: &mut Vec<AirCell>) {
     cells.sort_by(|a, b| a.name.cmp(&b.name).then(a.distance_mm.total_cmp(&b.distance_mm)));
     cells.dedup_by(|a, b| a.name == b.name);
-    cells
 }

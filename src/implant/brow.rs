@@ -30,6 +30,7 @@ const SINUS_MM: f32 = 4.0;
 const ASYMMETRY_MM: f32 = 0.3;
 const VOXEL_MM: f32 = 0.7;
 
+#[derive(Clone)]
 pub struct Brow {
     /// One at the rim that is missing, and zero where the part is a plate.
     share: Image,
@@ -106,8 +107,12 @@ impl Surroundings<'_> {
             let doubt_mm = ASYMMETRY_MM + (Field::OUTSIDE_MM - host[voxel].max(0.0)) / 2.0;
             host[voxel].min(predicted[voxel]).min(twin[voxel] + doubt_mm)
         });
-        restored.offset(SINUS_MM).offset(-SINUS_MM).redistanced(DEPTH_MM / 2.0).blurred(VOXEL_MM)
+        without_sinus(&restored)
     }
+}
+
+fn without_sinus(bone: &Field) -> Field {
+    bone.offset(SINUS_MM).offset(-SINUS_MM).redistanced(DEPTH_MM / 2.0).blurred(VOXEL_MM)
 }
 
 impl Brow {
@@ -123,6 +128,11 @@ impl Brow {
             bone: around.restored_bone(&share, &restored.bare.field, &predicted.whole),
             share,
         })
+    }
+
+    /// Takes the shape of a brow that is known.
+    pub fn copy(&mut self, bone: impl Fn(Point) -> f32 + Sync) {
+        self.bone = without_sinus(&Volume::from_fn(self.bone.grid, bone));
     }
 
     /// The radii of an inlay's inner face, with the bar behind it.

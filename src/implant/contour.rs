@@ -10,8 +10,8 @@ use crate::volume::{Point, Vector, Volume};
 const STEEPEST_FADE_MM: f32 = 4.0;
 /// The deepest part of the left temporal fossa in the atlas frame, how far the hollow reaches, and how far from the rim
 /// its build-up has its full height.
-const TEMPLE: Vector = Vector::new(50.7, -39.0, -11.0);
-const TEMPLE_MM: f32 = 32.0;
+pub const TEMPLE: Vector = Vector::new(50.7, -39.0, -11.0);
+pub const TEMPLE_MM: f32 = 32.0;
 const TEMPLE_FADE_MM: f32 = 12.0;
 
 /// One at the middle, and zero with no slope at `radius_mm`.

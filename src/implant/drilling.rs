@@ -1,5 +1,6 @@
 //! Where a part's holes go.
 
+use super::joint::Portion;
 use super::outline::Blank;
 use super::screw::LEAST_BONE_MM;
 use super::site::Site;
@@ -15,6 +16,8 @@ const RIM_PITCH_MM: f32 = 15.0;
 const WEB_MM: f32 = 1.5;
 /// No hole's edge is placed this near an air cell.
 const SINUS_MM: f32 = 5.0;
+/// No hole but a plate's weakens a joint, or the knobs in it.
+const FROM_JOINT_MM: f32 = 4.0;
 /// Holes of two kinds stay this share of their pitch apart.
 const APART: f32 = 0.6;
 /// How far over the blank a tab may stand, and the step at which the part is sampled along a hole.
@@ -32,6 +35,7 @@ pub struct Drilling<'a> {
     pub keep_clear: &'a [Point],
     pub settings: &'a Settings,
     pub tabs: &'a [Tab],
+    pub portion: Portion<'a>,
 }
 
 fn mean(points: impl ExactSizeIterator<Item = Point>) -> Point {
@@ -161,8 +165,11 @@ impl Drilling<'_> {
         if settings.drainage_holes {
             proposed.extend(self.drainage_holes());
         }
+        proposed.retain(|hole| self.portion.distance(hole.at) < -FROM_JOINT_MM - hole.diameter_mm / 2.0);
+        let for_plates =
+            self.portion.plate_holes().map(|at| self.usual_hole(Purpose::Plate, self.site.sheet.flatten(at)));
         let mut holes: Vec<Hole> = Vec::new();
-        for hole in proposed {
+        for hole in for_plates.chain(proposed) {
             if holes.iter().all(|other| other.web_to(&hole) > WEB_MM) && self.has_room(&hole) {
                 holes.push(hole);
             }

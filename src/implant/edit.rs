@@ -47,6 +47,11 @@ pub enum Edit {
         at: Point,
         removal: Vector,
     },
+    /// Moves the nearest joint of a part in pieces onto the line through two points.
+    Joint {
+        at: Point,
+        through: Point,
+    },
 }
 
 impl Edit {
@@ -74,6 +79,7 @@ impl Edit {
             | Self::BuildUp { at, .. }
             | Self::Smooth { at, .. }
             | Self::Trim { at, .. }
+            | Self::Joint { at, .. }
             | Self::Direction { at, .. } => at,
         }
     }
@@ -107,6 +113,9 @@ impl Edit {
             }
             Self::Smooth { radius_mm, .. } => check_radius(radius_mm),
             Self::Trim { radius_mm, .. } => check("radius of a trim", radius_mm, Self::TRIM_RADIUS_MM),
+            Self::Joint { at, through } => {
+                check("distance between a joint's two points", (through - at).norm(), 5.0..=300.0)
+            }
             Self::Direction { removal, .. } => check("length of the removal direction", removal.norm(), 0.001..=1e6),
         }
     }
@@ -126,6 +135,7 @@ impl std::fmt::Display for Edit {
             Self::BuildUp { mm, radius_mm, .. } => write!(formatter, "Built up {mm:+.1} mm, within {radius_mm:.0} mm"),
             Self::Smooth { radius_mm, .. } => write!(formatter, "Smoothed within {radius_mm:.0} mm"),
             Self::Trim { radius_mm, .. } => write!(formatter, "Trimmed back by {radius_mm:.0} mm"),
+            Self::Joint { .. } => write!(formatter, "Joint moved"),
             Self::Direction { removal, .. } => {
                 let [x, y, z] = removal.normalize().into();
                 write!(formatter, "Way out along ({x:.2}, {y:.2}, {z:.2})")

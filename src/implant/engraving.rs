@@ -1,6 +1,7 @@
 //! The case code, the side, an arrow to the vertex and the revision, as strokes on the outer face.
 
 use super::Revision;
+use super::joint::Portion;
 use super::outline::Blank;
 use super::site::Site;
 use crate::complete::Side;
@@ -75,13 +76,23 @@ pub fn line(site: &Site, surface: &Image, middle: Point, text: &str) -> Vec<[Poi
 }
 
 /// The strokes in two lines at the middle of the part, or `None` where they do not fit.
-pub fn strokes(site: &Site, blank: &Blank, code: &str, revision: Revision) -> Option<Vec<[Point; 2]>> {
+pub fn strokes(
+    site: &Site,
+    blank: &Blank,
+    portion: Portion,
+    code: &str,
+    revision: Revision,
+) -> Option<Vec<[Point; 2]>> {
     let grid = site.sheet.grid;
-    let middle = grid.position(grid.all().voxels().min_by(|&a, &b| site.opening[a].total_cmp(&site.opening[b]))?);
+    let to_edge = |pixel| site.opening[pixel].max(portion.distance(site.point(&blank.top, grid.position(pixel))));
+    let places = grid.all().voxels().map(|pixel| (to_edge(pixel), grid.position(pixel)));
+    let (_, middle) = places.min_by(|a, b| a.0.total_cmp(&b.0))?;
     let half_a_line = Vector::y() * 3.0 * CELL_MM;
     let upper = line(site, &blank.top, middle + half_a_line, &format!("{} {revision}", side_and_arrow(site.side)));
     let strokes = [upper, line(site, &blank.top, middle - half_a_line, code)].concat();
-    let fits =
-        |point: &Point| site.sheet.value(&site.opening, *point).max(site.sheet.value(&blank.outline, *point)) < -1.5;
+    let fits = |&point: &Point| {
+        let to_rim_mm = site.sheet.value(&site.opening, point).max(site.sheet.value(&blank.outline, point));
+        to_rim_mm.max(portion.distance(point)) < -1.5
+    };
     strokes.as_flattened().iter().all(fits).then_some(strokes)
 }

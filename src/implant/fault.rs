@@ -44,12 +44,19 @@ pub enum Fault {
         "The part overlaps metal that stays: trim it there, or move the outline over the metal, so that it is removed."
     )]
     OnMetal(Point),
+    #[error("A piece meets one that is already in place, or catches on it: move the joint, or make fewer pieces.")]
+    PiecesCollide(Point),
+    #[error("A joint does not interlock, or has no room for a plate: move it to where the part is wider.")]
+    LooseJoint(Point),
+    #[error("Most of the part's edge meets no bone: check that it was made for this scan, and has not been moved.")]
+    Adrift,
 }
 
 impl Fault {
     pub fn place(&self) -> Option<Point> {
         match *self {
             Self::BrokenHole(at) | Self::ScrewInAir(at) | Self::ScrewOnMetal(at) | Self::OnMetal(at) => Some(at),
+            Self::PiecesCollide(at) | Self::LooseJoint(at) => Some(at),
             Self::Thin { at, .. } | Self::Intrudes { at, .. } | Self::ScrewUnheld { at, .. } => Some(at),
             _ => None,
         }

@@ -242,5 +242,5 @@ pub fn guide(before: Host, site: &Site, cut: Cut, kerf_mm: f32, progress: &Progr
         let share_of_cut_guided = layout.share_of_cut_guided(&own);
         Ok(Guide { lift_mm: layout.lift_mm(&contacts), share_of_cut_guided, mesh, removal, holes, faults })
     };
-    super::with_enough_safety(attempt, |guide| &guide.faults)
+    super::design::with_enough_safety(attempt, |guide| &guide.faults)
 }

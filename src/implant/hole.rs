@@ -11,6 +11,8 @@ pub enum Purpose {
     Drainage,
     Suture,
     Screw,
+    /// One of a pair, for a plate across a joint.
+    Plate,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

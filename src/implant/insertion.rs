@@ -35,7 +35,12 @@ pub fn best_direction(site: &Site, blank: &Blank, skull: &Field) -> Vector {
         points.iter().filter(blocked).count() as f32 / points.len().max(1) as f32
             + 0.08 * direction.angle(&mean).powi(2)
     };
-    [0.35, 0.2, 0.1, 0.05].into_iter().fold(mean, |best, radians: f32| {
+    cheapest(mean, &[0.35, 0.2, 0.1, 0.05], cost)
+}
+
+/// Searches round a direction, in steps of each size in turn.
+pub fn cheapest(start: Vector, steps_radians: &[f32], cost: impl Fn(Vector) -> f32 + Sync) -> Vector {
+    steps_radians.iter().fold(start, |best, radians| {
         let frame = frame_around(best);
         let around = (0..8).map(|turn| turn as f32 * std::f32::consts::FRAC_PI_4);
         let candidates: Vec<Vector> = [best]

@@ -65,6 +65,8 @@ pub struct Measures {
     pub intrusion: Option<(f32, Point)>,
     /// Half the width of the 90% band of the predicted contour.
     pub uncertainty_mm: Option<Spread>,
+    /// The furthest that the contour lies from the model's, where it follows a template.
+    pub from_model_mm: Option<f32>,
 }
 
 /// A value for each vertex, NaN where there is none.
@@ -75,6 +77,15 @@ pub struct SurfaceMaps {
     pub uncertainty_mm: Vec<f32>,
     /// Positive where the part stands proud of the mirrored healthy side.
     pub from_mirror_mm: Vec<f32>,
+}
+
+impl SurfaceMaps {
+    /// How far the part lies from the mirrored side on average, if that has bone over most of it.
+    pub fn mean_from_mirror_mm(&self) -> Option<f32> {
+        let known = || self.from_mirror_mm.iter().filter(|mm| mm.is_finite());
+        let count = known().count();
+        (2 * count > self.from_mirror_mm.len()).then(|| known().map(|mm| mm.abs()).sum::<f32>() / count as f32)
+    }
 }
 
 pub struct Inspection<'a> {
@@ -199,6 +210,7 @@ impl Inspection<'_> {
             share_of_opening_covered: verdict.share_covered,
             intrusion: verdict.intrusion,
             uncertainty_mm: Spread::of(faces.iter().filter_map(uncertainty)),
+            from_model_mm: site.from_model_mm,
         };
         (measures, self.maps())
     }

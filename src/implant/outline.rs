@@ -1,6 +1,7 @@
 //! The part before it meets the bone: two surfaces and an outline over the site, shaped by the settings and the edits.
 
 use super::contour::Contour;
+use super::joint::Portion;
 use super::site::{Site, TAPER_MM};
 use super::{Edit, Settings, Style};
 use crate::region::sheet::{self, Image};
@@ -14,6 +15,7 @@ const LEAST_LEAN: f32 = 0.4;
 const LEAST_ONLAY_LEAN: f32 = 0.15;
 
 /// Each image is in true millimetres.
+#[derive(Clone)]
 pub struct Blank {
     /// The radii of the outer and the inner face.
     pub top: Image,
@@ -100,6 +102,16 @@ impl Blank {
         };
         let bottom = site.brow(settings.style).map(|brow| brow.deepened(&top, &bottom)).unwrap_or(bottom);
         Self { top, bottom, lean, outline: outline(site, settings, edits) }
+    }
+
+    /// Without what lies well beyond a piece's joints. The joints themselves are cut in 3D.
+    pub fn cut_to(mut self, portion: Portion, site: &Site) -> Self {
+        /// A joint's faces may lean this far across the part's thickness.
+        const LEANING_MM: f32 = 3.0;
+        let grid = self.outline.grid;
+        let beyond_mm = |pixel| portion.distance(site.point(&self.top, grid.position(pixel))) - LEANING_MM;
+        self.outline.update(|pixel, mm| mm.max(beyond_mm(pixel)));
+        self
     }
 
     /// How far a point lies above the outer face, below the inner face, and beyond the outline.

@@ -25,6 +25,11 @@ impl Revision {
         Self::of(&[bytemuck::cast_slice(&part.values), place, settings.material.name().as_bytes(), &engraved])
     }
 
+    pub(super) fn of_pieces(pieces: impl Iterator<Item = Self>) -> Self {
+        let checksums: Vec<u32> = pieces.map(|piece| piece.checksum).collect();
+        Self::of(&[bytemuck::cast_slice(&checksums)])
+    }
+
     pub fn of_mesh(mesh: &Mesh) -> Self {
         let vertices: Vec<[f32; 3]> = mesh.vertices.iter().map(|&vertex| vertex.into()).collect();
         Self::of(&[bytemuck::cast_slice(&vertices), bytemuck::cast_slice(&mesh.triangles)])

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Dimension;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Material {
@@ -30,6 +32,29 @@ pub enum Style {
     Onlay,
 }
 
+/// Where the outer contour comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ContourSource {
+    /// The completion model
+    #[default]
+    Model,
+    /// The other side of the head
+    Mirror,
+    /// An earlier scan
+    Reference,
+}
+
+impl ContourSource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model => "the model",
+            Self::Mirror => "the mirrored side",
+            Self::Reference => "the earlier scan",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Settings {
     pub material: Material,
@@ -55,6 +80,9 @@ pub struct Settings {
     pub draft_degrees: f32,
     /// The width of the saw's cut, for the guide's slot.
     pub kerf_mm: f32,
+    pub contour: ContourSource,
+    /// How many interlocking pieces the part is made in.
+    pub pieces: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -83,9 +111,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub const MOST_DRAFT_DEGREES: f32 = 25.0;
-    /// From a piezoelectric blade to a craniotome's router.
-    pub const KERF_MM: std::ops::RangeInclusive<f32> = 0.5..=3.5;
+    pub const MOST_PIECES: usize = 4;
+
     /// Thicknesses and drainage follow cleared devices, as `docs/implants.md` lists them.
     pub fn preset(material: Material) -> Self {
         let (style, thickness_mm, least_edge_mm) = match material {
@@ -110,36 +137,42 @@ impl Settings {
             engrave: false,
             draft_degrees: 8.0,
             kerf_mm: 1.5,
+            contour: ContourSource::Model,
+            pieces: 1,
         }
     }
 
     /// A material's usual dimensions. What the operation decides stays as it is.
     pub fn in_material(&self, material: Material) -> Self {
-        let Self { temporal_build_up_mm, draft_degrees, kerf_mm, .. } = *self;
-        Self { temporal_build_up_mm, draft_degrees, kerf_mm, ..Self::preset(material) }
+        let Self { temporal_build_up_mm, draft_degrees, kerf_mm, contour, pieces, .. } = *self;
+        Self { temporal_build_up_mm, draft_degrees, kerf_mm, contour, pieces, ..Self::preset(material) }
     }
 
-    /// An edge as thick as the whole part would leave nothing of it.
+    /// With as much temporal build-up as there may be, up to `mm`.
+    pub fn built_up(&self, mm: f32) -> Self {
+        Self { temporal_build_up_mm: mm.min(*Dimension::TemporalBuildUp.range(self).end()), ..self.clone() }
+    }
+
     pub fn most_least_edge_mm(&self) -> f32 {
-        ((self.thickness_mm * 7.5).round() / 10.0).min(4.0)
+        *Dimension::LeastEdge.range(self).end()
     }
 
     pub fn validate(&self) -> Result<(), SettingError> {
-        let check = SettingError::check;
-        check("thickness", self.thickness_mm, 0.6, 12.0)?;
-        check("clearance", self.clearance_mm, 0.0, 2.0)?;
-        check("least edge thickness", self.least_edge_mm, 0.3, self.most_least_edge_mm())?;
-        check("hole diameter", self.hole_diameter_mm, 1.0, 6.0)?;
-        check("hole pitch", self.hole_pitch_mm, self.hole_diameter_mm + 2.0, 50.0)?;
-        check("hole margin", self.hole_margin_mm, self.hole_diameter_mm / 2.0 + 2.0, 30.0)?;
-        let screwed = self.style == Style::Onlay && self.rim_holes;
-        check("overlap", self.overlap_mm, if screwed { self.hole_diameter_mm + 3.0 } else { 2.0 }, 20.0)?;
-        check("temporal build-up", self.temporal_build_up_mm, 0.0, 10.0)?;
-        SettingError::check_in("°", "draft angle", self.draft_degrees, 0.0, Self::MOST_DRAFT_DEGREES)?;
-        check("saw's kerf", self.kerf_mm, *Self::KERF_MM.start(), *Self::KERF_MM.end())?;
+        Dimension::ALL.into_iter().try_for_each(|dimension| dimension.check(self))?;
+        SettingError::check_in("", "number of pieces", self.pieces as f32, 1.0, Self::MOST_PIECES as f32)?;
         if self.style == Style::Onlay && self.full_thickness {
             return Err(SettingError::FullThicknessOnlay);
         }
-        if self.engrave { check("thickness of an engraved part", self.thickness_mm, 1.5, 12.0) } else { Ok(()) }
+        Ok(())
+    }
+
+    /// Moves each dimension into the range that the others leave it.
+    pub fn make_valid(&mut self) {
+        self.full_thickness &= self.style == Style::Inlay;
+        for dimension in Dimension::ALL {
+            let range = dimension.range(self);
+            let value = dimension.of(self);
+            *value = value.clamp(*range.start(), *range.end());
+        }
     }
 }

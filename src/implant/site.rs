@@ -24,6 +24,7 @@ const CREASE_MM: f32 = 3.5;
 /// Distances on the sheet are true this far: past the widest flange and a tab beyond it.
 const REACH_MM: f32 = 32.0;
 
+#[derive(Clone)]
 pub struct Site {
     pub footprint: Footprint,
     /// The footprint's.
@@ -48,7 +49,9 @@ pub struct Site {
     /// How far within the missing bone a place lies, on the vault. It is smooth, so that what fades by it has no crease.
     pub from_rim: Image,
     pub uncertainty: Option<Image>,
-    brow: Option<Brow>,
+    /// The furthest that the contour lies from the model's, where it follows a template.
+    pub from_model_mm: Option<f32>,
+    pub(super) brow: Option<Brow>,
 }
 
 /// A smooth contour through the measured radii that bridges the rim, where healed bone rolls away below it.
@@ -118,6 +121,7 @@ impl Site {
             allowed,
             wall: wall.clone(),
             uncertainty: restored.bone.and_then(|bone| bone.uncertainty.as_ref()).map(band_mm),
+            from_model_mm: None,
             sheet: sheet.clone(),
             pose: *pose,
             side: footprint.outline.side(pose),

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::brow::Brow;
+use super::design::Brief;
 use super::engraving::STROKE_RADIUS_MM;
 use super::outline::Blank;
 use super::site::Site;
@@ -79,16 +80,10 @@ pub fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_
 }
 
 /// The part before any hole is made, or `None` where nothing is left of it.
-pub fn shape(
-    site: &Site,
-    blank: &Blank,
-    settings: &Settings,
-    tabs: &[Tab],
-    skull: &Field,
-    removal: Vector,
-    safety_mm: f32,
-) -> Option<Field> {
-    let (grid, sheet) = (grid_for(site, blank, settings, tabs, removal)?, &site.sheet);
+pub fn shape(brief: &Brief, blank: &Blank, tabs: &[Tab], removal: Vector, safety_mm: f32) -> Option<Field> {
+    let Brief { host, site, settings, portion, .. } = *brief;
+    let sheet = &site.sheet;
+    let grid = grid_for(site, blank, settings, tabs, removal)?;
     let tabs = tab::Solids::new(site, blank, settings, tabs);
     let brow_face = site.brow(settings.style).map(Brow::face);
     let mut part = near_surface(grid, |point| {
@@ -96,9 +91,11 @@ pub fn shape(
         if let Some(face) = &brow_face {
             above = face(sheet, point, [above, sheet.value(&blank.top, point) - sheet.value(&site.outer, point)]);
         }
-        tabs.as_ref().map_or(above.max(below).max(beyond), |tabs| tabs.joined(point, [above, below, beyond]))
+        let whole =
+            tabs.as_ref().map_or(above.max(below).max(beyond), |tabs| tabs.joined(point, [above, below, beyond]));
+        whole.max(portion.distance(point))
     });
-    clear_of_bone(&mut part, skull, settings.clearance_mm, safety_mm);
+    clear_of_bone(&mut part, &host.skull.field, settings.clearance_mm, safety_mm);
 
     edge::trim(&mut part, site, blank, settings.least_edge_mm);
 
@@ -153,10 +150,5 @@ pub fn engrave(part: &mut Field, strokes: &[[Point; 2]]) {
 /// Drops any chip that has come off the part, and fills any bubble that is shut in it. Each would be a second surface.
 pub fn make_one_body(part: &mut Field) {
     part.keep_largest_piece();
-    let outside = crate::volume::pieces(&crate::volume::Bits::of(part, |mm| mm >= 0.0));
-    outside
-        .iter()
-        .filter(|piece| !piece.contains([0; 3]))
-        .flat_map(|piece| piece.voxels())
-        .for_each(|voxel| part[voxel] = -0.1);
+    part.fill_voids();
 }

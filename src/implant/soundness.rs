@@ -76,7 +76,7 @@ impl Soundness<'_> {
     }
 
     /// The share of the region's rays that meet the part or a listed hole, leaving out those that the user has trimmed.
-    fn share_covered(&self) -> f32 {
+    pub(super) fn share_covered(&self) -> f32 {
         /// The clearance and the rounded edge take this much of the outline, and of a trim's surroundings.
         const EDGE_MM: f32 = 2.0;
         const EVERY: usize = 3;

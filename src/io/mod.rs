@@ -19,10 +19,12 @@ mod surface;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
+use std::sync::Arc;
 
+use crate::mesh::Mesh;
 use crate::progress::Progress;
 use crate::volume::{Grid, Volume};
-pub use dicom::Catalogue;
+pub use dicom::{Catalogue, Image, Provenance, SourceSlice, Visit};
 pub use error::{ScanError, WriteError};
 pub use finding::Finding;
 pub use head::Head;
@@ -43,6 +45,8 @@ pub struct Identity {
     pub study_uid: String,
     pub series_uid: String,
     pub frame_of_reference_uid: String,
+    /// `None` unless the scan is a CT series, and lies as its files say.
+    pub provenance: Option<Arc<Provenance>>,
 }
 
 /// Any decodable volume, on an orthogonal grid.
@@ -135,6 +139,14 @@ pub fn read_values(path: &Path, options: &ReadOptions, progress: &Progress) -> R
     match read_stored(path, options, progress) {
         Err(ScanError::Unfit(Finding::Layered)) => read(path, options, progress),
         stored => regular(stored?),
+    }
+}
+
+/// A part that was made elsewhere, in each place where its file may mean it to lie. The likeliest comes first.
+pub fn read_part(path: &Path) -> Result<Vec<Mesh>, ScanError> {
+    match format_of(path) {
+        Some((Format::Surface(format), _)) => polygons::read_part(path, format),
+        _ => Err(ScanError::unreadable(path, "a part must be an STL, PLY or OBJ file")),
     }
 }
 

@@ -1,4 +1,4 @@
-//! A skull that comes as a surface: STL, PLY or OBJ.
+//! A skull or a part that comes as a surface: STL, PLY or OBJ.
 
 use std::path::Path;
 
@@ -96,11 +96,15 @@ fn stated_space(bytes: &[u8]) -> Option<Orientation> {
     header.split_once("SPACE=")?.1.get(..3)?.parse().ok()
 }
 
+/// The lowest and the highest of the box round a mesh that has vertices.
+fn corners(mesh: &Mesh) -> [Point; 2] {
+    mesh.vertices.iter().fold([mesh.vertices[0]; 2], |[low, high], vertex| [low.inf(vertex), high.sup(vertex)])
+}
+
 /// The grid of a surface's mask. It is a little off round numbers, so that its rows miss the edges of a mesh of voxels.
 fn grid_around(mesh: &Mesh) -> Result<Grid, Finding> {
     const OFF_ROUND_MM: f32 = 0.0371;
-    let low = mesh.vertices.iter().fold(mesh.vertices[0], |low, vertex| low.inf(vertex));
-    let high = mesh.vertices.iter().fold(low, |high, vertex| high.sup(vertex));
+    let [low, high] = corners(mesh);
     if !LENGTHS_MM.contains(&(high - low).max()) {
         return Err(Finding::ImplausibleSize { width_mm: (high - low).x });
     }
@@ -109,8 +113,8 @@ fn grid_around(mesh: &Mesh) -> Result<Grid, Finding> {
     Ok(grid)
 }
 
-/// The solid that the surface bounds, as a mask.
-pub fn read(path: &Path, format: Format, by_user: Option<Orientation>) -> Result<(Voxels, Vec<Finding>), ScanError> {
+/// A file's triangles, in its own space, and that space if it is stated.
+fn parse(path: &Path, format: Format) -> Result<(Mesh, Option<Orientation>), ScanError> {
     if std::fs::metadata(path).map_err(ScanError::from_io(path))?.len() > MOST_BYTES {
         return Err(ScanError::TooMuch { path: path.into(), limit: "2 GiB" });
     }
@@ -124,10 +128,36 @@ pub fn read(path: &Path, format: Format, by_user: Option<Orientation>) -> Result
     if !mesh.is_well_formed() {
         return Err(ScanError::unreadable(path, "it has no triangles, or some without three corners"));
     }
+    Ok((mesh, stated_space(&bytes)))
+}
+
+/// Where a part may lie, in LPS: in the space that its file states or, where it states none, in LPS or in RAS.
+pub fn read_part(path: &Path, format: Format) -> Result<Vec<Mesh>, ScanError> {
+    /// From the cover of a burr hole to a whole vault.
+    const PART_LENGTHS_MM: std::ops::Range<f32> = 8.0..300.0;
+    let (mesh, stated) = parse(path, format)?;
+    let mesh = Some(mesh.welded()).filter(Mesh::is_well_formed);
+    let mesh = mesh.ok_or_else(|| ScanError::unreadable(path, "its triangles have no area"))?;
+    let [low, high] = corners(&mesh);
+    let length_mm = (high - low).max();
+    if !PART_LENGTHS_MM.contains(&length_mm) {
+        return Err(ScanError::unreadable(
+            path,
+            format!("it is {length_mm:.2} units long, so it is no part in millimetres"),
+        ));
+    }
+    let spaces =
+        stated.map_or_else(|| ["LPS", "RAS"].iter().flat_map(|space| space.parse()).collect(), |space| vec![space]);
+    let in_lps = |space: Orientation| mesh.transformed(&space.applied_to(Grid::centred([1; 3], 1.0)).directions());
+    Ok(spaces.into_iter().map(in_lps).collect())
+}
+
+/// The solid that the surface bounds, as a mask.
+pub fn read(path: &Path, format: Format, by_user: Option<Orientation>) -> Result<(Voxels, Vec<Finding>), ScanError> {
+    let (mesh, space) = parse(path, format)?;
     let in_file = grid_around(&mesh).map_err(ScanError::Unfit)?;
     let mut mask = mesh.mask_on(in_file);
 
-    let space = stated_space(&bytes);
     let mut findings = Vec::from_iter((space.is_none() && by_user.is_none()).then_some(Finding::SpaceAssumed));
     let stated = space.map_or(in_file, |space| space.applied_to(in_file));
     let placed = orientation::place(&[stated], in_file, by_user, &mut findings);

@@ -12,7 +12,7 @@ mod validity;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::volume::{Point, Vector, packed};
+use crate::volume::{Point, Vector, Volume, packed};
 pub use extract::{extract, extract_open};
 pub use patches::Patchwork;
 pub use tree::{Hit, Tree};
@@ -95,6 +95,52 @@ impl Mesh {
             .with_min_len(1 << 14)
             .for_each(|normal| *normal = normal.try_normalize(0.0).unwrap_or_default());
         normals
+    }
+
+    pub fn area_mm2(&self) -> f32 {
+        self.faces().map(|face| area_normal(face).norm() / 2.0).sum()
+    }
+
+    /// Turned or mirrored about the origin, and still facing outward.
+    pub fn transformed(&self, new_from_old: &nalgebra::Matrix3<f32>) -> Self {
+        let is_mirrored = new_from_old.determinant() < 0.0;
+        Self {
+            vertices: self.vertices.iter().map(|vertex| new_from_old * vertex).collect(),
+            triangles: self
+                .triangles
+                .iter()
+                .map(|&[a, b, c]| if is_mirrored { [a, c, b] } else { [a, b, c] })
+                .collect(),
+        }
+    }
+
+    /// With the vertices that coincide made one, as an STL file needs.
+    pub fn welded(&self) -> Self {
+        let mut welded = Self::default();
+        let mut known = rustc_hash::FxHashMap::default();
+        let mut index_of = |vertex: Point| {
+            // Adding zero makes a negative zero positive.
+            *known.entry(vertex.map(|mm| (mm + 0.0).to_bits())).or_insert_with(|| {
+                welded.vertices.push(vertex);
+                welded.vertices.len() as u32 - 1
+            })
+        };
+        let triangles = self.faces().map(|face| face.map(&mut index_of));
+        let triangles = triangles.filter(|[a, b, c]| a != b && b != c && c != a).collect();
+        Self { triangles, ..welded }
+    }
+
+    /// The surface through a point for each pixel of an image, as far as it has points and they lie close together.
+    pub fn of_image(points: &Volume<Point>, longest_edge_mm: f32) -> Self {
+        let [width, height, _] = points.grid.size.map(|count| count as u32);
+        let corners = (1..height).flat_map(|y| (1..width).map(move |x| y * width + x));
+        let halves = |last: u32| [[last - width - 1, last - width, last], [last - width - 1, last, last - 1]];
+        let is_small = |triangle: &[u32; 3]| {
+            let [a, b, c] = triangle.map(|vertex| points.values[vertex as usize]);
+            [a - b, b - c, c - a].iter().all(|edge| edge.norm() < longest_edge_mm)
+        };
+        let all = Self { vertices: points.values.clone(), triangles: Vec::new() };
+        all.subset(corners.flat_map(halves).filter(is_small))
     }
 
     pub fn append(&mut self, other: &Self) {

@@ -4,6 +4,7 @@
 //! pass within its outline, so a point of the outline may lie at any depth.
 
 mod cut;
+pub mod dome;
 mod excision;
 mod flaps;
 mod footprint;

@@ -16,7 +16,7 @@ const EDGE_MM: f32 = 0.5;
 /// The prediction is trusted this far around the missing bone, where it closes the seam.
 const SEAM_MM: f32 = 1.5;
 /// Where the mean skull's wall can lie, along any ray.
-const RADII_MM: [f32; 2] = [42.0, 118.0];
+pub(super) const RADII_MM: [f32; 2] = [42.0, 118.0];
 /// How far under and over the missing bone the same wall can reach, as it does around a sinus.
 const WALL_REACH_MM: [f32; 2] = [14.0, 9.0];
 

@@ -10,16 +10,37 @@ pub enum Colouring {
     Gap,
     Uncertainty,
     Mirror,
-    /// On the host, and not on the part.
+    /// Each from here on has a shape of its own. This one is of the part.
+    Room,
+    /// On the host.
     Bone,
+    /// On the earlier scan: how far it stands over the present one.
+    Residual,
 }
 
 impl Colouring {
-    pub const ALL: [Self; 6] = [Self::Plain, Self::Thickness, Self::Gap, Self::Uncertainty, Self::Mirror, Self::Bone];
+    pub const ALL: [Self; 8] = [
+        Self::Plain,
+        Self::Thickness,
+        Self::Gap,
+        Self::Uncertainty,
+        Self::Mirror,
+        Self::Room,
+        Self::Bone,
+        Self::Residual,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["Plain", "Thickness", "Gap to bone", "Uncertainty", "Above the mirrored side", "Bone for screws"]
-            [self as usize]
+        match self {
+            Self::Plain => "Plain",
+            Self::Thickness => "Thickness",
+            Self::Gap => "Gap to bone",
+            Self::Uncertainty => "Uncertainty",
+            Self::Mirror => "Above the mirrored side",
+            Self::Room => "Room under the skin",
+            Self::Bone => "Bone for screws",
+            Self::Residual => "Fit of the earlier scan",
+        }
     }
 
     pub fn map(self, thickness_mm: f32) -> Option<ColourMap> {
@@ -30,14 +51,20 @@ impl Colouring {
         /// Red is too thin to hold a screw, and green takes its full bite.
         const HOLDING: [[f32; 3]; 5] =
             [[0.75, 0.1, 0.1], [0.9, 0.3, 0.2], [0.98, 0.82, 0.3], [0.55, 0.78, 0.45], [0.2, 0.55, 0.4]];
-        let (range, colours) = match self {
+        let mut falling = SIGNED;
+        falling.reverse();
+        let (list, range, colours) = match self {
             Self::Plain => return None,
-            Self::Bone => return Some(ColourMap { list: 0, range: [0.0, 6.0], colours: HOLDING }),
-            Self::Thickness => ([0.0, (1.3 * thickness_mm / 2.0).ceil().max(1.0) * 2.0], RISING),
-            Self::Gap | Self::Uncertainty => ([0.0, 2.0], RISING),
-            Self::Mirror => ([-4.0, 4.0], SIGNED),
+            Self::Thickness => (0, [0.0, (1.3 * thickness_mm / 2.0).ceil().max(1.0) * 2.0], RISING),
+            Self::Gap => (1, [0.0, 2.0], RISING),
+            Self::Uncertainty => (2, [0.0, 2.0], RISING),
+            Self::Mirror => (3, [-4.0, 4.0], SIGNED),
+            // White is about a sound scalp's thickness.
+            Self::Room => (0, [-4.0, 16.0], falling),
+            Self::Bone => (0, [0.0, 6.0], HOLDING),
+            Self::Residual => (0, [-1.0, 1.0], SIGNED),
         };
-        Some(ColourMap { list: self as usize - 1, range, colours })
+        Some(ColourMap { list, range, colours })
     }
 }
 

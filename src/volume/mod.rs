@@ -3,6 +3,7 @@
 mod bits;
 mod distance;
 mod filter;
+mod fitting;
 mod grid;
 pub mod packed;
 mod pieces;
@@ -11,6 +12,7 @@ mod resample;
 use rayon::prelude::*;
 
 pub use bits::Bits;
+pub use fitting::Normal;
 pub use grid::{Grid, Point, Vector, Voxel, VoxelBox, distance_to_segment, frame_around};
 pub(crate) use pieces::root;
 pub use pieces::{Piece, pieces};
@@ -184,6 +186,22 @@ impl Field {
         let pieces = self.pieces();
         pieces.iter().skip(1).for_each(|piece| self.remove(piece));
         !pieces.is_empty()
+    }
+
+    /// Fills each bubble that is shut in the solid.
+    pub fn fill_voids(&mut self) {
+        const JUST_INSIDE_MM: f32 = -0.1;
+        let last = self.grid.size.map(|count| count - 1);
+        let is_shut_in = |void: &Piece| {
+            let VoxelBox { low, high } = void.bounds();
+            (0..3).all(|axis| low[axis] > 0 && high[axis] <= last[axis])
+        };
+        let voids = pieces(&Bits::of(self, |mm| mm >= 0.0));
+        voids
+            .iter()
+            .filter(|void| is_shut_in(void))
+            .flat_map(Piece::voxels)
+            .for_each(|voxel| self[voxel] = JUST_INSIDE_MM);
     }
 
     /// A piece alone, cropped close. It may be one that was removed.

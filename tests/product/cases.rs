@@ -133,9 +133,8 @@ fn a_case_whose_part_has_no_triangles_is_refused() {
     let part = parts.of_regions[0].as_ref().unwrap();
     let implant = Arc::new(Implant { mesh: Default::default(), ..Implant::clone(parts.implant(0).unwrap()) });
     let made = Ok(Made { implant, guide: None });
-    let part = Part { settings: part.settings.clone(), edits: part.edits.clone(), made, notes: Vec::new() };
-    case.results.parts =
-        Some(Arc::new(Parts { restoration: parts.restoration.clone(), of_regions: vec![Some(Arc::new(part))] }));
+    let part = Part { made, ..Part::clone(part) };
+    case.results.parts = Some(Arc::new(Parts::new(parts.restoration.clone(), vec![Some(Arc::new(part))])));
     let file = tempfile::NamedTempFile::new().unwrap();
     case.save(file.path()).unwrap();
     assert_says(Case::open(file.path()).map(drop).unwrap_err(), "damaged");

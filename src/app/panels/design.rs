@@ -8,7 +8,7 @@ use crate::app::views::Layers;
 use crate::app::{Action, Session};
 use crate::case::{Grade, Note, Parts};
 use crate::export;
-use crate::implant::{Edit, Implant, Material, Settings, Style};
+use crate::implant::{Dimension, Edit, Implant, Material, Settings, Style};
 
 /// Shows the selected region's settings or, before there is any region, those that all will start from.
 fn with_settings(session: &mut Session, show: impl FnOnce(&mut Settings)) {
@@ -92,7 +92,7 @@ fn sawing(ui: &mut Ui, settings: &mut Settings) {
     grid(ui, "sawing", |ui| {
         let hint = "How much the sawn face narrows inward, so that the part seats on it";
         let label = ui.label("Draft").on_hover_text(hint);
-        let slider = egui::Slider::new(&mut settings.draft_degrees, 0.0..=Settings::MOST_DRAFT_DEGREES);
+        let slider = egui::Slider::new(&mut settings.draft_degrees, Dimension::Draft.range(&Settings::default()));
         ui.add(slider.suffix("°").max_decimals(0).update_while_editing(false))
             .labelled_by(label.id)
             .on_hover_text(hint);
@@ -101,7 +101,7 @@ fn sawing(ui: &mut Ui, settings: &mut Settings) {
             ui,
             "Saw's kerf",
             &mut settings.kerf_mm,
-            Settings::KERF_MM,
+            Dimension::Kerf.range(&Settings::default()),
             "The width of the saw's cut, for the guide's slot",
         );
     });

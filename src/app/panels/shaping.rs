@@ -14,6 +14,7 @@ fn describe(fixture: &Fixture) -> String {
     let kind = match (fixture.edit, fixture.hole.purpose) {
         (Edit::Tab { .. }, _) => "Tab",
         (_, Purpose::Screw) => "Screw",
+        (_, Purpose::Plate) => "Hole for a plate",
         (_, Purpose::Suture) => "Suture hole",
         (_, Purpose::Drainage) => "Drainage hole",
     };

@@ -203,7 +203,13 @@ impl Document {
         let grid = maps.as_ref().map(|maps| maps.value.odds.grid);
         let scribbles = plan.corrections.scribbles.iter().filter_map(|scribble| scribble.migrated(grid)).map(Arc::new);
         let corrections = case::Corrections { scribbles: scribbles.collect(), lambda: plan.corrections.lambda };
-        let plan = case::Plan { corrections, radius_mm: plan.radius_mm, settings: plan.settings, choices };
+        let plan = case::Plan {
+            corrections,
+            radius_mm: plan.radius_mm,
+            settings: plan.settings,
+            choices,
+            ..Default::default()
+        };
         format2::Document { head, code, plan, maps, skull }
     }
 }

@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::case::notes::of_part;
 use crate::case::restore::{Cleared, Ground, Sawing};
+use crate::case::results::Evidence;
 use crate::case::{Case, Inferred, Made, Part, Parts, Plan, Restoration, Results, SkullResult, Survey};
 use crate::complete::chart::Vault;
 use crate::complete::{Defect, Prediction};
 use crate::io::Head;
+use crate::mesh::Mesh;
 use crate::region::{Proposal, RegionError, Removal, Wall};
 use crate::segment::{Maps, Segmentation, Skull};
 
@@ -92,13 +93,12 @@ impl<'a> RestorationRecord<'a> {
             prediction: self.prediction.unwrap_or_else(|| survey.prediction.clone()),
             missing: self.missing.into_owned(),
             surface: OnceLock::new(),
+            scalp: OnceLock::new(),
         });
         let regions = plan.regions(survey);
         let part = |(index, record): (usize, Option<RegionRecord>)| {
-            let region = regions.get(index)?;
-            let made = Ok(record?.made?);
-            let notes = of_part(&restoration, head, maps, index, &region.settings, &made);
-            Some(Arc::new(Part { settings: region.settings.clone(), edits: region.edits.clone(), made, notes }))
+            let evidence = Evidence { restoration: &restoration, head, maps };
+            Some(Arc::new(Part::new(evidence, index, regions.get(index)?, Ok(record?.made?))))
         };
         let of_regions = self.regions.into_iter().enumerate().map(part).collect();
         Parts::new(restoration, of_regions)
@@ -141,7 +141,9 @@ impl<'a> Document<'a> {
         let mut made =
             restoration.flat_map(|restoration| restoration.regions.iter().flatten()).flat_map(|region| &region.made);
         let are_meshes = made.all(|made| {
-            made.implant.mesh.is_well_formed() && made.guide.iter().all(|guide| guide.mesh.is_well_formed())
+            let pieces = made.implant.pieces.iter().map(|piece| &piece.mesh);
+            let guides = made.guide.iter().map(|guide| &guide.mesh);
+            pieces.chain(guides).chain([&made.implant.mesh]).all(Mesh::is_well_formed)
         });
         scribbles_fit && maps_fit && loose_fit && are_meshes
     }

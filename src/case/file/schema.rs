@@ -15,14 +15,15 @@ use crate::case::{Choice, Corrections, Inferred, Made, Plan};
 use crate::complete::chart::{Chart, Vault};
 use crate::complete::{Bone, Cleaning, Defect, Pose, Prediction, Side};
 use crate::implant::{
-    AirCell, Edit, Fault, Guide, Hole, Implant, Material, Measures, Purpose, Revision, RimPoint, Settings, Spread,
-    Style, SurfaceMaps,
+    AirCell, ContourSource, Edit, Fault, Guide, Hole, Implant, Imported, Material, Measures, Purpose, Revision,
+    RimPoint, Settings, Spread, Style, SurfaceMaps,
 };
-use crate::io::{Finding, Head, Identity};
+use crate::io::{Finding, Head, Identity, Image, Provenance, SourceSlice, Visit};
 use crate::mesh::{Flaw, Mesh};
 use crate::nn::Manifest;
 use crate::region::{Kind, Outline, Proposal, RegionError, Removal};
 use crate::segment::{Label, Maps, Scribble, Seed, Segmentation, Skull};
+use crate::template::{Midplane, Reference, Residual};
 use crate::volume::{Field, Grid, Piece, Point, Vector, Volume};
 
 /// Gives each type the form in the file that its twin here has.
@@ -69,12 +70,42 @@ schema! {
         #[serde(default)] study_uid: String,
         #[serde(default)] series_uid: String,
         #[serde(default)] frame_of_reference_uid: String,
+        #[serde(default)] provenance: Option<Arc<Provenance>>,
     }
+    struct Provenance {
+        visit: Arc<Visit>,
+        pixels: [u16; 2],
+        pixel_mm: [f32; 2],
+        directions: [Vector; 2],
+        thickness_mm: f32,
+        slices: Vec<SourceSlice>,
+    }
+    struct Visit {
+        patient_name: String,
+        birth_date: String,
+        sex: String,
+        study_time: String,
+        study_id: String,
+        accession_number: String,
+        referring_physician: String,
+    }
+    struct SourceSlice { image: Arc<Image>, frame: u32, position: Point }
+    struct Image { class_uid: String, instance_uid: String, series_uid: String, has_several_frames: bool }
 }
 
 // What the user decides.
 schema! {
-    struct Plan { corrections: Corrections, radius_mm: Option<f32>, settings: Settings, choices: Vec<Choice> }
+    struct Plan {
+        corrections: Corrections,
+        radius_mm: Option<f32>,
+        settings: Settings,
+        choices: Vec<Choice>,
+        #[serde(default)] reference: Option<Arc<Reference>>,
+        #[serde(default)] midplane: Midplane,
+    }
+    struct Reference { skull: Skull, slice_step: Vector, residual: Residual }
+    struct Residual { median_mm: f32, p90_mm: f32 }
+    struct Midplane { shift_mm: f32, turn_degrees: f32, tilt_degrees: f32 }
     struct Corrections { scribbles: Vec<Arc<Scribble>>, lambda: f32 }
     enum Scribble {
         Stroke { path: Vec<Point>, radius_mm: f32, seed: Option<Seed> },
@@ -88,6 +119,7 @@ schema! {
         make: Option<bool>,
         settings: Option<Settings>,
         edits: Vec<Edit>,
+        #[serde(default)] imported: Option<Imported>,
     }
     struct Settings {
         material: Material,
@@ -106,6 +138,8 @@ schema! {
         engrave: bool,
         #[serde(default = "usual_draft_degrees")] draft_degrees: f32,
         #[serde(default = "usual_kerf_mm")] kerf_mm: f32,
+        #[serde(default)] contour: ContourSource,
+        #[serde(default = "usual_pieces")] pieces: usize,
     }
     enum Edit {
         AddHole { at: Point, diameter_mm: Option<f32> },
@@ -116,6 +150,7 @@ schema! {
         Smooth { at: Point, radius_mm: f32 },
         Trim { at: Point, radius_mm: f32 },
         Direction { at: Point, removal: Vector },
+        Joint { at: Point, through: Point },
     }
 }
 
@@ -125,6 +160,24 @@ fn usual_draft_degrees() -> f32 {
 
 fn usual_kerf_mm() -> f32 {
     Settings::default().kerf_mm
+}
+
+fn usual_pieces() -> usize {
+    Settings::default().pieces
+}
+
+/// As its mesh.
+impl Serialize for Imported {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.mesh.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Imported {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mesh = Some(Mesh::deserialize(deserializer)?).filter(Mesh::is_well_formed);
+        mesh.map(|mesh| Self::new(Arc::new(mesh))).ok_or(D::Error::custom("a part has no triangles"))
+    }
 }
 
 /// As its points.
@@ -188,6 +241,7 @@ schema! {
         measures: Measures,
         maps: SurfaceMaps,
         faults: Vec<Fault>,
+        #[serde(default)] pieces: Vec<Implant>,
     }
     struct Guide {
         mesh: Mesh,
@@ -229,6 +283,7 @@ schema! {
         share_of_opening_covered: f32,
         intrusion: Option<(f32, Point)>,
         uncertainty_mm: Option<Spread>,
+        #[serde(default)] from_model_mm: Option<f32>,
     }
     struct Spread { least: f32, median: f32, p95: f32, most: f32 }
     struct SurfaceMaps { thickness_mm: Vec<f32>, gap_mm: Vec<f32>, uncertainty_mm: Vec<f32>, from_mirror_mm: Vec<f32> }
@@ -246,6 +301,9 @@ schema! {
         ScrewUnheld { mm: f32, at: Point },
         ScrewOnMetal(Point),
         OnMetal(Point),
+        PiecesCollide(Point),
+        LooseJoint(Point),
+        Adrift,
     }
     enum Flaw { Open, NotManifold, Inward, SelfIntersecting, Bodies(usize) }
 }

@@ -78,6 +78,9 @@ pub(super) fn proposal(plan: &Approved, skull: &Mesh, with_name: bool) -> std::i
         let bone_map = has_screws.then(|| restoration.bone_map(order.number - 1)).flatten();
         Chapter { order, pose: restoration.survey.pose(), host, bone_map }.write(&mut pages);
     }
+    if let Some(cavity) = plan.parts.cavity().filter(|_| !plan.orders.is_empty()) {
+        pages.paragraph(&format!("With every part in place, the intracranial volume is {cavity}."));
+    }
     scan_and_models(&mut pages, plan);
     if !plan.orders.is_empty() {
         approval(&mut pages, &plan.orders);

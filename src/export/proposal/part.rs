@@ -4,10 +4,12 @@ use super::figures::{self, PICTURE_SIDE, Printed, SECTION_SCALE, View, pictures}
 use crate::case::Note;
 use crate::complete::Pose;
 use crate::export::pdf::Pages;
-use crate::export::{Order, measures};
+use crate::export::{Order, bodies, measures};
 use crate::implant::{BoneMap, Edit, Hole, Purpose, Settings, Style};
 use crate::mesh;
-use crate::render::{BONE_COLOUR, Camera, Colouring, Figure, GUIDE_COLOUR, IMPLANT_COLOUR, REMOVED_COLOUR};
+use crate::render::{
+    BONE_COLOUR, Camera, Colouring, Figure, GUIDE_COLOUR, IMPLANT_COLOUR, PIECE_COLOURS, REMOVED_COLOUR,
+};
 use crate::volume::{Point, Vector};
 
 pub const HEADING: f32 = 10.0;
@@ -28,8 +30,9 @@ fn settings_rows(settings: &Settings) -> Vec<(&'static str, String)> {
     vec![
         ("Material", settings.material.name().into()),
         ("Style", style),
+        ("Contour", format!("from {}", settings.contour.name())),
         ("Thickness", if settings.full_thickness { "that of the bone".into() } else { mm(settings.thickness_mm) }),
-        ("Least edge", mm(settings.least_edge_mm)),
+        ("Thinnest edge", mm(settings.least_edge_mm)),
         ("Clearance", mm(settings.clearance_mm)),
         ("Temporal build-up", mm(settings.temporal_build_up_mm)),
         ("Drainage holes", if_any(settings.drainage_holes, format!("{wide}, {} apart", mm(settings.hole_pitch_mm)))),
@@ -144,6 +147,43 @@ impl Chapter<'_> {
         pages.paragraph("A safe length runs from the part's outer face, and ends within the solid bone.");
     }
 
+    fn pieces(&self, pages: &mut Pages) {
+        let implant = self.order.implant;
+        if implant.pieces.is_empty() {
+            return;
+        }
+        let normals: Vec<_> = implant.pieces.iter().map(|piece| piece.mesh.vertex_normals()).collect();
+        let figure =
+            |index: usize| Figure::plain(&implant.pieces[index].mesh, &normals[index], PIECE_COLOURS[index % 2]);
+        let in_place = |count: usize| [self.host].into_iter().chain((0..count).map(figure)).collect();
+        let camera = self.close_up(8.0);
+        pages.keep_together(ILLUSTRATED_HEIGHT);
+        pages.heading(HEADING, "Pieces, in the order in which they go in");
+        let first = View { caption: "The first in place", figures: in_place(1), camera };
+        let [_, all] =
+            pictures(pages, [first, View { caption: "All in place", figures: in_place(normals.len()), camera }]);
+        let mut rows = Vec::new();
+        for (number, (name, piece)) in (1..).zip(bodies(self.order.number, implant)) {
+            all.mark(pages, piece.mesh.centre(), &format!("{number}"));
+            let [x, y, z] = (-piece.removal).into();
+            let way_in = format!("LPS ({x:.2}, {y:.2}, {z:.2})");
+            rows.push([format!("{number}"), format!("implant-{name}.stl"), piece.revision.to_string(), way_in]);
+        }
+        pages.table([("Piece", 0.1), ("File", 0.3), ("Revision", 0.2), ("Goes in along", 0.4)], &rows);
+        pages.paragraph(
+            "Each later piece drops into the sockets of the one before. Fix a plate across each pair of holes.",
+        );
+    }
+
+    fn scalp(&self, pages: &mut Pages, part: Figure) {
+        let Some(cover) = self.order.cover else { return };
+        let map = Colouring::Room.map(0.0).map(|map| (map, &cover.room_mm[..]));
+        pages.keep_together(ILLUSTRATED_HEIGHT);
+        pages.heading(HEADING, "Scalp: red where it must rise, and blue where it is lifted off the part");
+        let figures = vec![Figure { map, ..part }];
+        pictures(pages, [View { caption: Colouring::Room.name(), figures, camera: self.close_up(0.0) }]);
+    }
+
     /// What is taken out, and the guide for it.
     fn removal(&self, pages: &mut Pages) {
         let Self { order, host, .. } = *self;
@@ -204,11 +244,15 @@ impl Chapter<'_> {
         pages.paragraph(PASSED);
         pages.pairs(&measures(implant));
         self.notes(pages);
-        pages.heading(HEADING, "Settings");
-        pages.pairs(&settings_rows(&region.settings));
-        edits(pages, &region.edits);
+        if region.imported.is_none() {
+            pages.heading(HEADING, "Settings");
+            pages.pairs(&settings_rows(&region.settings));
+            edits(pages, &region.edits);
+        }
+        self.pieces(pages);
         self.screws(pages, part);
         self.removal(pages);
         self.maps(pages, part);
+        self.scalp(pages, part);
     }
 }

@@ -1,10 +1,13 @@
 //! One image of a DICOM file: what its header says, and its pixels.
 
+use std::sync::Arc;
+
 use dicom_dictionary_std::{tags, uids};
 use dicom_object::DefaultDicomObject;
 
 use super::attribute::{items, number, numbers, of_frame, text};
 use super::pixels::{self, Depth};
+use super::provenance::{Image, Visit};
 use crate::io::Identity;
 use crate::io::samples::MAX_SIDE;
 use crate::io::stack::AIR_HU;
@@ -14,6 +17,7 @@ use crate::volume::{Point, Vector};
 pub struct Frame {
     pub file: usize,
     pub index: u32,
+    pub image: Arc<Image>,
     pub position: Option<Point>,
     pub thickness_mm: Option<f32>,
     pub instance: f32,
@@ -29,6 +33,7 @@ pub struct Frame {
 #[derive(Debug, Clone)]
 pub struct Kind {
     pub identity: Identity,
+    pub visit: Arc<Visit>,
     pub modality: String,
     /// Columns, then rows.
     pub pixels: [u64; 2],
@@ -40,9 +45,8 @@ pub struct Kind {
     pub is_lossy: bool,
     pub body_part: String,
     kernel: String,
-    time_of_day: String,
     /// Those of a segmentation, by number and name.
-    pub segments: std::sync::Arc<[(i16, String)]>,
+    pub segments: Arc<[(i16, String)]>,
 }
 
 impl Kind {
@@ -68,7 +72,7 @@ impl Kind {
 
     /// Later studies sort after earlier ones.
     pub fn study_time(&self) -> [String; 2] {
-        [self.identity.date.clone(), self.time_of_day.clone()]
+        [self.identity.date.clone(), self.visit.study_time.clone()]
     }
 }
 
@@ -86,7 +90,7 @@ fn is_lossy(object: &DefaultDicomObject) -> bool {
 /// The frames of a file. Reports and directories have none.
 pub fn frames(object: &DefaultDicomObject, file: usize) -> Vec<(Kind, Frame)> {
     let segment = |item| Some((number(item, tags::SEGMENT_NUMBER)? as i16, text(item, tags::SEGMENT_LABEL)));
-    let segments: std::sync::Arc<[_]> = items(object, tags::SEGMENT_SEQUENCE).iter().filter_map(segment).collect();
+    let segments: Arc<[_]> = items(object, tags::SEGMENT_SEQUENCE).iter().filter_map(segment).collect();
     let number = |tag| number(object, tag);
     let (Some(columns @ 1.0..), Some(rows @ 1.0..)) = (number(tags::COLUMNS), number(tags::ROWS)) else {
         return Vec::new();
@@ -100,9 +104,12 @@ pub fn frames(object: &DefaultDicomObject, file: usize) -> Vec<(Kind, Frame)> {
         study_uid: text(object, tags::STUDY_INSTANCE_UID),
         series_uid: text(object, tags::SERIES_INSTANCE_UID),
         frame_of_reference_uid: text(object, tags::FRAME_OF_REFERENCE_UID),
+        provenance: None,
     };
     // One frame past the limit is enough to have the series refused.
     let count = (number(tags::NUMBER_OF_FRAMES).unwrap_or(1.0) as u32).clamp(1, MAX_SIDE as u32 + 1);
+    let visit = Arc::new(Visit::of(object));
+    let image = Arc::new(Image::of(object, count));
     let frame = |index: u32| {
         let single = |group, tag| of_frame(object, index, group, tag).map(|[number]| number);
         let directions =
@@ -120,12 +127,13 @@ pub fn frames(object: &DefaultDicomObject, file: usize) -> Vec<(Kind, Frame)> {
             is_lossy: is_lossy(object),
             body_part: text(object, tags::BODY_PART_EXAMINED),
             kernel: text(object, tags::CONVOLUTION_KERNEL),
-            time_of_day: text(object, tags::STUDY_TIME),
+            visit: visit.clone(),
             segments: segments.clone(),
         };
         let frame = Frame {
             file,
             index,
+            image: image.clone(),
             position: of_frame(object, index, tags::PLANE_POSITION_SEQUENCE, tags::IMAGE_POSITION_PATIENT)
                 .map(Point::from),
             thickness_mm: single(tags::PIXEL_MEASURES_SEQUENCE, tags::SLICE_THICKNESS).filter(|&mm| mm > 0.0),

@@ -7,6 +7,7 @@ mod jpeg;
 mod object;
 mod passes;
 mod pixels;
+mod provenance;
 mod segmentation;
 mod series;
 mod store;
@@ -22,6 +23,7 @@ use super::{Finding, ReadOptions, Scan, ScanError};
 use crate::progress::{Cancelled, Progress};
 use crate::volume::Volume;
 use object::Unopened;
+pub use provenance::{Image, Provenance, SourceSlice, Visit};
 use series::Series;
 use store::Store;
 

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::frame::{Frame, Kind};
 use super::object::{self, Unopened};
+use super::provenance::Provenance;
 use super::store::Store;
 use crate::io::samples::within_limits;
 use crate::io::{Finding, Identity, Orientation, Scan, ScanError, Voxels, orientation, stack};
@@ -260,7 +261,8 @@ impl Series {
         findings.extend((self.pieces > 1).then_some(Finding::Joined { count: self.pieces }));
         findings.extend(self.kind.is_lossy.then_some(Finding::Lossy));
         let voxels = stack::orthogonal(voxels, &positions, &mut findings)?;
-        Ok(Scan { voxels, view, identity: self.kind.identity.clone(), findings })
+        let provenance = Provenance::of(self).filter(|_| view == as_stated).map(Arc::new);
+        Ok(Scan { voxels, view, identity: Identity { provenance, ..self.kind.identity.clone() }, findings })
     }
 }
 
