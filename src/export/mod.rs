@@ -24,6 +24,7 @@ use crate::scalp::Cover;
 use crate::segment::Skull;
 use crate::volume::{Field, Volume};
 pub use archive::{ArchiveError, check_source};
+pub use bone::test_fit_model;
 pub use folder::check_folder;
 pub use measures::measures;
 

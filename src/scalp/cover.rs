@@ -49,8 +49,11 @@ fn worst(dome: &Dome, values: &Chart, radii: &Chart) -> Option<(f32, Point)> {
     let mut pixels: Vec<_> =
         values.grid.all().voxels().filter(|&pixel| (values[pixel] + radii[pixel]).is_finite()).collect();
     pixels.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
-    let pixel = *pixels.get(LEAST_RAYS)?;
-    Some((values[pixel], dome.point(radii, pixels[0])))
+    let value = values[*pixels.get(LEAST_RAYS)?];
+    // Of the worst rays, the one that lies among the most others.
+    let points: Vec<Point> = pixels[..LEAST_RAYS].iter().map(|&pixel| dome.point(radii, pixel)).collect();
+    let apart_mm = |own: &Point| points.iter().map(|other| (other - own).norm()).sum::<f32>();
+    Some((value, *points.iter().min_by(|a, b| apart_mm(a).total_cmp(&apart_mm(b)))?))
 }
 
 impl Scalp {

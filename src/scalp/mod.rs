@@ -9,16 +9,15 @@ pub use cover::Cover;
 pub use skin::{repaired_skin, skin_surface};
 
 use crate::complete::Pose;
-use crate::complete::chart::Chart;
+use crate::complete::chart::{Chart, SPHERE_MM};
 use crate::region::dome::Dome;
+use crate::region::sheet;
 use crate::segment::Skull;
 use crate::volume::{Field, Vector, Volume};
 
 /// Halfway between air and the fat under the skin.
 const SKIN_HU: f32 = -500.0;
 const STEP_MM: f32 = 0.5;
-/// Thicker tissue over bone is an ear or the neck, and no scalp.
-const THICKEST_MM: f32 = 24.0;
 
 /// The scalp as it is today.
 pub struct Scalp {
@@ -55,6 +54,16 @@ fn depth_of_fat(hu: impl Fn(f32) -> f32, skin_mm: f32) -> Option<f32> {
     depths.take_while(|&mm| mm >= SHALLOWEST_MM).find(|mm| FAT_HU.contains(&hu(skin_mm - mm))).map(|mm| mm + GALEA_MM)
 }
 
+/// Leaves out the tissue that is too thick to be scalp, or stands out of the scalp around it.
+fn without_ears(thickness: &Chart) -> Chart {
+    const THICKEST_MM: f32 = 24.0;
+    const PROUD_MM: f32 = 3.0;
+    const AROUND_MM: f32 = 12.0;
+    let scalp = thickness.map(|mm| if mm < THICKEST_MM { mm } else { f32::NAN });
+    let around = sheet::fitted(&scalp, AROUND_MM / SPHERE_MM);
+    scalp.zip(&around, |own, around| if own < around + PROUD_MM { own } else { f32::NAN })
+}
+
 impl Scalp {
     /// `skull` is as it was scanned.
     pub fn of(hu: &Volume<i16>, skull: &Skull, pose: &Pose) -> Self {
@@ -66,7 +75,7 @@ impl Scalp {
         let along = |ray: Vector| move |mm: f32| hu(dome.along(ray, mm));
         let bone = dome.outer_table(skull.field.sampler(Field::OUTSIDE_MM));
         let skin = dome.chart(|ray| skin_along(along(ray), dome.value(&bone, ray).unwrap_or(DEEPEST_MM)));
-        let over_bone = skin.zip(&bone, |skin, bone| if skin - bone < THICKEST_MM { skin - bone } else { f32::NAN });
+        let over_bone = without_ears(&skin.zip(&bone, |skin, bone| skin - bone));
         let over_opening = dome.chart(|ray| match dome.value(&bone, ray) {
             Some(_) => None,
             None => depth_of_fat(along(ray), dome.value(&skin, ray)?),

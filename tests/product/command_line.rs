@@ -13,7 +13,7 @@ use crate::support::patient::{LEFT, TUMOUR};
 use crate::support::{DEMO, INTACT, assert_near, assert_says, dice, read, skull_of};
 
 /// The exit code, and what was printed on standard output or, on failure, standard error.
-fn run(folder: &Path, words: &str) -> (i32, String) {
+pub fn run(folder: &Path, words: &str) -> (i32, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_calvaria"))
         .args(words.split_whitespace())
         .current_dir(folder)
@@ -34,7 +34,7 @@ pub fn succeed(folder: &Path, words: &str) -> String {
     said
 }
 
-fn json(path: &Path) -> Value {
+pub fn json(path: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 

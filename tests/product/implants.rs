@@ -214,6 +214,10 @@ fn an_air_cell_beside_the_rim_is_reported() {
     let mut case = Case::new(head);
     case.update_parts(&CPU, &quiet()).unwrap();
     assert_near((part(&case).air_cells[0].at - cell).norm(), 0.0, 3.0);
+    // An onlay lies further from the cell, which is as open as it was.
+    case.edit(|plan| plan.settings = Settings::preset(Material::Titanium));
+    case.update_parts(&CPU, &quiet()).unwrap();
+    assert_near((part(&case).air_cells[0].at - cell).norm(), 0.0, 3.0);
 }
 
 #[test]

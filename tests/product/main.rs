@@ -1,6 +1,7 @@
 //! Every test, in one binary, so that the library is linked once.
 
 mod acquisitions;
+mod archive;
 mod cases;
 mod checks;
 mod command_line;
@@ -10,13 +11,17 @@ mod fields;
 mod fixation;
 mod formats;
 mod implants;
+mod imports;
 mod maxflow;
 mod networks;
 mod operations;
 mod outlines;
+mod pieces;
 mod posture;
 mod regions;
+mod scalp;
 mod segmentation;
 mod skulls;
 mod support;
+mod templates;
 mod window;
