@@ -46,8 +46,13 @@ fn main() -> anyhow::Result<()> {
     let chooser = move |question: &Question| {
         Some(if matches!(question, Question::SaveCase(_)) { case.clone() } else { folder.clone() })
     };
-    let environment =
-        Environment { tools: Default::default(), reading: Default::default(), store, chooser: Arc::new(chooser) };
+    let environment = Environment {
+        tools: Default::default(),
+        reading: Default::default(),
+        store,
+        chooser: Arc::new(chooser),
+        launcher: Arc::new(|_| Ok(())),
+    };
     let (start, _warming) = (Instant::now(), environment.tools.warm());
     let build = |creation: &mut eframe::CreationContext| {
         App::new(creation, environment).expect("the harness has a graphics device")

@@ -9,7 +9,7 @@ struct Surface {
     plane: vec4f,
     // Picks one of a vertex's four values, or none.
     channel: vec4f,
-    // The values at the two ends of the map.
+    // The values at the two ends of the map, and whether the surface has terraces to hide.
     range: vec4f,
     map: array<vec4f, 5>,
 }
@@ -38,20 +38,29 @@ fn vertex(@location(0) position: vec3f, @location(1) normal: vec4f, @location(2)
     return Point(surface.clip_from_lps * lps, (surface.view_from_lps * vec4f(normal.xyz, 0.0)).xyz, dot(surface.plane, lps), colour);
 }
 
+struct Fragment {
+    @location(0) colour: vec4f,
+    // For `finish.wgsl`: the normal's x and y, the millimetres towards the viewer, and whether it has terraces.
+    @location(1) relief: vec4f,
+}
+
+// As in `camera.rs`.
+const DEPTH_MM = 500.0;
+
 @fragment
-fn fragment(point: Point, @builtin(front_facing) front: bool) -> @location(0) vec4f {
+fn fragment(point: Point, @builtin(front_facing) front: bool) -> Fragment {
     if point.beyond_plane > 0.0 {
         discard;
     }
+    let towards_mm = (1.0 - 2.0 * point.position.z) * DEPTH_MM;
     // The inside of a closed surface only shows through the cut, where a flat colour reads as the cut face.
     if !front {
-        return vec4f(surface.colour.rgb * 0.8, surface.colour.a);
+        return Fragment(vec4f(surface.colour.rgb * 0.8, surface.colour.a), vec4f(0.0, 0.0, DEPTH_MM, 0.0));
     }
     let normal = normalize(point.normal);
-    let key = normalize(vec3f(-0.35, 0.5, 0.8));
-    let diffuse = 0.16 + 0.62 * saturate(dot(normal, key)) + 0.26 * saturate(normal.z);
-    let gloss = 0.13 * pow(saturate(dot(normal, normalize(key + vec3f(0.0, 0.0, 1.0)))), 40.0);
+    let gloss = 0.13 * (1.0 - 0.7 * surface.range.z) * pow(saturate(dot(normal, normalize(KEY + vec3f(0.0, 0.0, 1.0)))), 40.0);
     // What lies far behind, seen through a hole, is darker.
-    let depth = clamp(1.0 - 4.0 * (point.position.z - 0.47), 0.5, 1.0);
-    return vec4f(point.colour * diffuse * depth + gloss, surface.colour.a);
+    let depth = clamp(0.88 + towards_mm / 250.0, 0.5, 1.0);
+    let colour = vec4f(point.colour * diffuse(normal) * depth + gloss, surface.colour.a);
+    return Fragment(colour, vec4f(normal.xy, towards_mm, surface.range.z));
 }

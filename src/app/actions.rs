@@ -1,20 +1,20 @@
-//! Everything that the user can ask for, and the jobs that do it.
+//! Everything that the user can ask for, and the one place that carries it out.
 
 use std::path::{Path, PathBuf};
 
 use eframe::egui;
 
+use super::changes::Change;
+use super::controls::Controls;
+use super::exhibit::Subject;
 use super::job::{Job, Outcome};
-use super::session::{Revision, Session};
+use super::session::Session;
 use super::tools::Tool;
-use super::views::{Layers, Mould};
 use super::{App, Message, Outlining, Prompt, Question, Source};
-use crate::case::{self, Case, CaseError, EXTENSION};
-use crate::export::{self, ExportError};
-use crate::implant;
+use crate::case::{Case, EXTENSION};
 use crate::nn::{Device, Role};
 use crate::progress::Progress;
-use crate::volume::Point;
+use crate::volume::{Point, Vector};
 
 #[derive(Clone)]
 pub enum Action {
@@ -37,22 +37,35 @@ pub enum Action {
         folder: PathBuf,
         replace: bool,
     },
+    UseReference(Source),
+    /// Opens a file or a folder in another program.
+    Launch(PathBuf),
+    /// Says why something that the user tried was not done.
+    Refuse(&'static str),
+    Dismiss,
     Cancel,
-    Undo,
-    Redo,
-    Pick(Tool),
-    Outline(Outlining),
-    PlaceTabs,
-    DeleteFixture,
-    Show(Layers),
-    /// Makes the selected part's mould, and shows it alone.
-    ShowMould,
-    /// Moves the slices to a place.
-    GoTo(Point),
     UseModel(PathBuf),
     UseDevice(Device),
     DropAutosave(PathBuf),
     ShowShortcuts,
+
+    // The rest need an open case.
+    Undo,
+    Redo,
+    Change(Change),
+    Outline(Outlining),
+    PlaceTabs,
+    Pick(Tool),
+    SetControls(Box<Controls>),
+    /// Shows something of the selected part by itself, or the head again.
+    Exhibit(Option<Subject>),
+    /// Moves the slices to a place, and turns the 3D view to it.
+    GoTo(Point),
+    /// Moves the slices alone.
+    MoveSlices(Point),
+    /// From a side, or from the one that faces the selected region.
+    LookFrom(Option<Vector>),
+    DropMeasurement(usize),
 }
 
 pub(super) fn outcome(change: impl FnOnce(&mut App) + Send + 'static) -> anyhow::Result<Outcome> {
@@ -60,10 +73,6 @@ pub(super) fn outcome(change: impl FnOnce(&mut App) + Send + 'static) -> anyhow:
 }
 
 impl App {
-    fn say(&mut self, text: String, is_error: bool) {
-        self.message = Some(Message { text, is_error });
-    }
-
     pub(super) fn start(
         &mut self,
         stage: &'static str,
@@ -88,96 +97,18 @@ impl App {
         self.session = None;
         self.job = None;
         self.asking = None;
+        self.drawing = None;
         self.prompt = None;
         self.message = None;
     }
 
-    /// Runs stages on a copy of the case. What they have made by an error, such as the skull, is kept.
-    fn update(&mut self, stage: &'static str, work: fn(&mut Case, &case::Tools, &Progress) -> Result<(), CaseError>) {
-        let Some(session) = &mut self.session else { return };
-        session.commit_draft();
-        session.attempted = Some(session.case.plan().clone());
-        let (mut case, assets, tools, renderer) = (
-            session.case.clone(),
-            session.assets.clone(),
-            self.environment.tools.clone(),
-            self.graphics.renderer.clone(),
-        );
-        self.start(stage, move |progress| {
-            let result = work(&mut case, &tools, progress);
-            progress.report("Drawing", 1.0)?;
-            let assets = assets.updated(&case, &renderer);
-            outcome(move |app| {
-                if let Some(session) = &mut app.session {
-                    session.adopt(case.results, assets);
-                    session.attempted.take_if(|_| result.is_ok());
-                }
-                if let Err(error @ CaseError::Posture(_)) = &result {
-                    app.reorient(super::opening::cause_of(error));
-                }
-                app.message = result.err().map(|error| Message { text: error.to_string(), is_error: true });
-            })
-        });
-    }
-
-    fn save(&mut self, path: PathBuf, then: Option<Box<Action>>) {
-        let Some(case) = self.session.as_ref().map(|session| session.case.clone()) else { return };
-        self.start("Saving the case", move |_| {
-            case.save(&path)?;
-            outcome(move |app| {
-                app.recent = app.environment.store.add_recent(&path);
-                if let Some(session) = &mut app.session {
-                    (session.path, session.saved) = (Some(path), Some(Revision::of(&case)));
-                }
-                app.say("The case is saved.".into(), false);
-                then.into_iter().for_each(|action| app.act(*action));
-            })
-        });
-    }
-
-    fn export(&mut self, folder: PathBuf, replace: bool) {
-        let Some((case, options)) =
-            self.session.as_ref().map(|session| (session.case.clone(), export::Options { replace, ..session.export }))
-        else {
-            return;
-        };
-        self.start("Writing the plan", move |progress| match export::write(&case, &folder, options, progress) {
-            Err(ExportError::NotEmpty(_)) => outcome(move |app| app.prompt = Some(Prompt::Replace(folder))),
-            result => result
-                .map_err(Into::into)
-                .and_then(|()| outcome(move |app| app.say(format!("Exported to {}", folder.display()), false))),
-        });
-    }
-
-    fn show_mould(&mut self) {
-        let Some(session) = &self.session else { return };
-        let Some(implant) = session.implant().cloned() else { return };
-        let code = session.case.code.clone();
-        let renderer = self.graphics.renderer.clone();
-        self.start("Making the mould", move |_| {
-            let halves = implant::mould(&implant, &code).map(|half| renderer.shape(half, &[]));
-            outcome(move |app| {
-                if let Some(session) = &mut app.session {
-                    session.viewing.mould = Some(Mould { of: implant, halves });
-                }
-            })
-        });
-    }
-
     fn use_model(&mut self, model: &Path) {
-        match self.environment.tools.set_model(model) {
-            Err(error) => self.say(error.to_string(), true),
-            Ok(role) => {
-                let step = if role == Role::Segmentation { "Segment again" } else { "Predict again" };
-                self.say(
-                    format!(
-                        "The model {} is loaded. Results that are already made change with {step}.",
-                        self.environment.tools.model_name(role)
-                    ),
-                    false,
-                );
-            }
-        }
+        let tools = &mut self.environment.tools;
+        self.message = Some(tools.set_model(model).map_or_else(Message::error, |role| {
+            let step = if role == Role::Segmentation { "Segment again" } else { "Predict again" };
+            let name = tools.model_name(role);
+            Message::done(format!("The model {name} is loaded. Results that are already made change with {step}."))
+        }));
     }
 
     fn answered(&mut self, question: &Question, path: PathBuf) {
@@ -186,17 +117,33 @@ impl App {
             (Question::ExportFolder, Some(session)) => {
                 self.export(path.join(format!("plan-{}", session.case.code)), false)
             }
+            (Question::ArchiveFolder, _) => self.export_for_archive(path),
             (Question::OpenFile | Question::OpenFolder, _) => self.act(Action::Open(Source::Path(path))),
-            _ => {}
+            (Question::ReferenceFile | Question::ReferenceFolder, _) => self.use_reference(Source::Path(path)),
+            (Question::Part, _) => self.import(path),
+            (Question::Picture(view), _) => self.save_picture(*view, path),
+            (Question::ExportFolder | Question::SaveCase(_), _) => {}
+        }
+    }
+
+    fn outline(&mut self, command: Outlining) {
+        let Some(session) = &mut self.session else { return };
+        if command == Outlining::Finish && session.pen.tool != Tool::Draw {
+            return;
+        }
+        let applied = session.outline(command);
+        // The first outline may be drawn before anything has been designed.
+        let needs_survey = applied.is_ok() && session.case.surveyed().is_none();
+        self.message = applied.err().map(Message::error);
+        if needs_survey {
+            self.design();
         }
     }
 
     pub fn act(&mut self, action: Action) {
         let (action, is_sure) = if let Action::Discarding(action) = action { (*action, true) } else { (action, false) };
-        if !is_sure
-            && matches!(action, Action::Open(_) | Action::Close | Action::Quit)
-            && self.session.as_ref().is_some_and(Session::is_unsaved)
-        {
+        let loses_work = matches!(action, Action::Open(_) | Action::Close | Action::Quit);
+        if loses_work && !is_sure && self.session.as_ref().is_some_and(Session::is_unsaved) {
             self.prompt = Some(Prompt::Unsaved(Box::new(action)));
             return;
         }
@@ -209,103 +156,61 @@ impl App {
                 self.may_close = true;
                 self.context.send_viewport_cmd(egui::ViewportCommand::Close);
             }
-            (Action::Save { ask, then }, Some(session)) => {
-                match (session.path.clone().filter(|_| !ask), format!("case-{}.{EXTENSION}", session.case.code)) {
-                    (Some(path), _) => self.save(path, then),
-                    (None, name) => self.ask(Question::SaveCase(name), |app, path| app.save(path, then)),
+            (Action::Save { ask, then }, Some(session)) => match session.path.clone().filter(|_| !ask) {
+                Some(path) => self.save(path, then),
+                None => {
+                    let name = format!("case-{}.{EXTENSION}", session.case.code);
+                    self.ask(Question::SaveCase(name), |app, path| app.save(path, then));
                 }
-            }
-            (Action::Segment, Some(session)) if !session.case.head.is_mask => {
-                self.update("Finding bone", |case, tools, progress| {
-                    case.run_network(tools, progress)?;
-                    case.update_skull(tools, progress).map(drop)
-                })
-            }
-            (Action::Outline(Outlining::Finish), Some(session)) if session.pen.tool != Tool::Draw => {}
-            (Action::Outline(command), Some(session)) => {
-                let applied = session.outline(command);
-                // The first outline may be drawn before anything has been designed.
-                let needs_survey = applied.is_ok() && session.case.surveyed().is_none();
-                self.message = applied.err().map(|error| Message { text: error.to_string(), is_error: true });
-                if needs_survey {
-                    self.act(Action::Design);
-                }
-            }
-            (Action::PlaceTabs, Some(session)) => {
-                self.message = session.place_tabs().err().map(|text| Message { text: text.into(), is_error: true });
-            }
-            (Action::DeleteFixture, Some(session)) => session.replace_fixture(None),
-            (Action::ShowMould, _) => self.show_mould(),
-            (Action::GoTo(place), Some(session)) => session.viewing.crosshair = place,
-            (Action::Show(layers), Some(session)) => session.viewing.layers = layers,
-            (Action::Design, Some(session)) => {
-                // A brush that stayed in hand would paint when the user turns the head to see the part.
-                if Tool::CORRECTING.contains(&session.pen.tool) {
-                    session.pen.pick(Tool::Navigate);
-                }
-                // With nothing out of date, the user wants the prediction afresh, as after a change of model.
-                if session.case.parts().is_some() {
-                    self.update("Finding the defect", |case, tools, progress| {
-                        case.forget(Role::Completion);
-                        case.update_parts(tools, progress).map(drop)
-                    });
-                } else {
-                    self.update("Finding the defect", |case, tools, progress| {
-                        case.update_parts(tools, progress).map(drop)
-                    });
-                }
-            }
+            },
+            (Action::Segment, _) => self.segment(),
+            (Action::Design, _) => self.design(),
             (Action::Export { folder, replace }, _) => self.export(folder, replace),
+            (Action::UseReference(source), _) => self.use_reference(source),
+            (Action::Launch(path), _) => {
+                let failed = |cause: std::io::Error| format!("{} cannot be opened: {}.", path.display(), cause.kind());
+                if let Err(cause) = (self.environment.launcher)(&path) {
+                    self.message = Some(Message::error(failed(cause)));
+                }
+            }
+            (Action::Refuse(cause), _) => self.message = Some(Message::error(cause)),
+            (Action::Dismiss, _) => self.message = None,
             (Action::Cancel, _) if self.job.is_some() => self.job = None,
             (Action::Cancel, Some(session)) => session.pen.pick(Tool::Navigate),
-            (Action::Undo, Some(session)) if !session.pen.clicks.is_empty() => _ = session.pen.clicks.pop(),
-            (Action::Undo, Some(session)) => session.change(Case::undo),
-            (Action::Redo, Some(session)) => session.change(Case::redo),
-            (Action::Pick(tool), Some(session)) if tool.is_available(&session.case) => session.pen.pick(tool),
             (Action::UseModel(model), _) => self.use_model(&model),
             (Action::UseDevice(device), _) => self.environment.tools.set_device(device),
             (Action::DropAutosave(path), _) => {
                 self.autosave.orphans.retain(|other| *other != path || std::fs::remove_file(other).is_err())
             }
             (Action::ShowShortcuts, _) => self.prompt = Some(Prompt::Shortcuts),
+
+            (Action::Undo, Some(session)) if !session.pen.clicks.is_empty() => _ = session.pen.clicks.pop(),
+            (Action::Undo, Some(session)) => session.change(Case::undo),
+            (Action::Redo, Some(session)) => session.change(Case::redo),
+            (Action::Change(change), Some(session)) => session.apply(change),
+            (Action::Outline(command), _) => self.outline(command),
+            (Action::PlaceTabs, Some(session)) => self.message = session.place_tabs().err().map(Message::error),
+            (Action::Pick(tool), Some(session)) if tool.is_available(&session.case) => session.pick(tool),
+            (Action::SetControls(controls), Some(session)) => session.set_controls(*controls),
+            (Action::Exhibit(Some(subject)), _) => self.exhibit(subject),
+            (Action::Exhibit(None), Some(session)) => session.viewing.exhibit = None,
+            (Action::GoTo(place), Some(session)) => session.go_to(place),
+            (Action::MoveSlices(place), Some(session)) => session.viewing.crosshair = place,
+            (Action::LookFrom(Some(side)), Some(session)) => session.viewing.look_from(side),
+            (Action::LookFrom(None), Some(session)) => session.face_region(),
+            (Action::DropMeasurement(index), Some(session)) => drop(session.viewing.measurements.remove(index)),
             _ => {}
         }
     }
 
     /// Takes in what jobs have finished.
     pub(super) fn collect(&mut self) {
-        for result in [Job::finished(&mut self.job), Job::finished(&mut self.asking)].into_iter().flatten() {
+        let finished = [&mut self.job, &mut self.asking, &mut self.drawing].map(Job::finished);
+        for result in finished.into_iter().flatten() {
             match result {
                 Ok(outcome) => outcome(self),
-                Err(error) => self.say(error.to_string(), true),
+                Err(error) => self.message = Some(Message::error(error)),
             }
-        }
-    }
-
-    /// Starts the updates that need no network, and so follow each edit unasked; and keeps the autosave current.
-    pub(super) fn keep_up(&mut self) {
-        let Some(session) = &self.session else { return self.autosave.clear(&self.context) };
-        let case = &session.case;
-        self.job.take_if(|job| job.follows.as_ref().is_some_and(|plan| plan != case.plan()));
-        if self.job.is_none() && session.attempted.as_ref() != Some(case.plan()) && session.draft == *case.plan() {
-            let is_drawn = session.assets.show(case);
-            let has_maps = case.head.is_mask || case.results.maps.is_some();
-            if case.surveyed().is_none() && has_maps && (case.skull().is_none() || !is_drawn) {
-                return self.update("Updating the skull", |case, tools, progress| {
-                    case.update_skull(tools, progress).map(drop)
-                });
-            } else if case.surveyed().is_some() && (case.parts().is_none() || !is_drawn) {
-                let plan = case.plan().clone();
-                self.update("Designing the implant", |case, tools, progress| {
-                    case.update_parts(tools, progress).map(drop)
-                });
-                return self.job.iter_mut().for_each(|job| job.follows = Some(plan.clone()));
-            }
-        }
-        if !session.is_unsaved() {
-            self.autosave.clear(&self.context);
-        } else if let Err(error) = self.autosave.keep(case, &self.context) {
-            self.say(format!("Unsaved work is not being kept, so save the case. {error}"), true);
         }
     }
 }

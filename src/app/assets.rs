@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use crate::case::{Case, Made, Parts, Restoration, SkullResult};
+use crate::case::{Case, Made, Part, Parts, Restoration, SkullResult};
+use crate::implant::Implant;
 use crate::mesh::{self, Mesh, Patchwork};
 use crate::render::{Mark, Patch, Renderer, Shape, Texture};
+use crate::scalp::Cover;
 use crate::segment::{Foreign, Label, Maps, Seeds, Skull};
 use crate::volume::{Bits, Field, Piece, Voxel, VoxelBox};
 
@@ -151,26 +153,34 @@ impl SkullAssets {
 #[derive(Clone)]
 pub struct PartAssets {
     pub of: Made,
-    pub implant: Shape,
+    /// One for each of its bodies, with the same four maps.
+    pub bodies: Vec<Shape>,
+    /// With the room under the skin, where the scan shows skin.
+    pub room: Option<Shape>,
     pub guide: Option<Shape>,
 }
 
+fn mapped(body: &Implant, renderer: &Renderer) -> Shape {
+    let maps = &body.maps;
+    renderer.shape(body.mesh.clone(), &[&maps.thickness_mm, &maps.gap_mm, &maps.uncertainty_mm, &maps.from_mirror_mm])
+}
+
 impl PartAssets {
-    fn new(made: &Made, earlier: &[Self], renderer: &Renderer) -> Self {
+    fn new(made: &Made, cover: Option<&Cover>, earlier: &[Self], renderer: &Renderer) -> Self {
         if let Some(same) = earlier.iter().find(|old| Arc::ptr_eq(&old.of.implant, &made.implant)) {
             return same.clone();
         }
-        let maps = &made.implant.maps;
-        let values: [&[f32]; 4] = [&maps.thickness_mm, &maps.gap_mm, &maps.uncertainty_mm, &maps.from_mirror_mm];
         Self {
             of: made.clone(),
-            implant: renderer.shape(made.implant.mesh.clone(), &values),
+            bodies: made.implant.bodies().iter().map(|body| mapped(body, renderer)).collect(),
+            room: cover.map(|cover| renderer.shape(made.implant.mesh.clone(), &[&cover.room_mm])),
             guide: made.guide.as_ref().map(|guide| renderer.shape(guide.mesh.clone(), &[])),
         }
     }
 
     fn of_all(parts: &Parts, earlier: &[Self], renderer: &Renderer) -> Vec<Self> {
-        parts.iter().filter_map(|(index, _)| parts.made(index)).map(|made| Self::new(made, earlier, renderer)).collect()
+        let assets = |part: &Part| Some(Self::new(part.made.as_ref().ok()?, part.cover.as_deref(), earlier, renderer));
+        parts.iter().filter_map(|(_, part)| assets(part)).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Opens the native window.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
@@ -45,14 +45,16 @@ pub fn run(path: Option<PathBuf>, demo: bool, reading: ReadOptions, tools: Tools
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("calvaria")
         .with_inner_size([1440.0, 900.0])
-        .with_min_inner_size([1000.0, 640.0]);
+        .with_min_inner_size([1240.0, 640.0]);
     let mut options = eframe::NativeOptions {
         viewport: viewport.with_icon(eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon.png"))?),
         ..Default::default()
     };
     options.wgpu_options.wgpu_setup = setup(store.starting()).into();
     let create: eframe::AppCreator = Box::new(move |creation| {
-        let mut app = App::new(creation, Environment { tools, reading, store, chooser: Arc::new(dialogs::native) })?;
+        let launcher = Arc::new(|path: &Path| open::that_detached(path));
+        let mut app =
+            App::new(creation, Environment { tools, reading, store, chooser: Arc::new(dialogs::native), launcher })?;
         path.map(Source::Path)
             .or(demo.then_some(Source::Demo))
             .into_iter()

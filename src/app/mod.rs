@@ -3,20 +3,29 @@
 mod actions;
 mod assets;
 mod autosave;
+mod changes;
+mod controls;
 mod dialogs;
+mod exhibit;
 mod fixtures;
 mod job;
 mod launch;
+mod measuring;
 mod opening;
 mod outlining;
+mod overlays;
 mod panels;
+mod picture;
 mod preview;
+mod remarks;
 mod reorienting;
 mod session;
 mod store;
 mod theme;
 mod tools;
 mod views;
+mod widgets;
+mod work;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,11 +36,13 @@ use crate::case::Tools;
 use crate::io::{Catalogue, ReadOptions, SegmentList};
 pub use actions::Action;
 use autosave::Autosave;
-pub use dialogs::{Chooser, Question};
+pub use changes::Change;
+pub use dialogs::{Chooser, Launcher, Question};
 use job::Job;
 pub use launch::run;
 pub use opening::Source;
 pub use outlining::Outlining;
+pub use remarks::{Remark, gathered};
 pub use session::Session;
 pub use store::Store;
 use views::Graphics;
@@ -42,6 +53,7 @@ pub struct Environment {
     pub reading: ReadOptions,
     pub store: Store,
     pub chooser: Chooser,
+    pub launcher: Launcher,
 }
 
 /// A folder with several series, from which the user picks one.
@@ -65,6 +77,23 @@ enum Prompt {
 pub struct Message {
     pub text: String,
     pub is_error: bool,
+    /// What can be opened from it, each with its button's label.
+    pub offers: Vec<(&'static str, PathBuf)>,
+}
+
+impl Message {
+    fn error(cause: impl ToString) -> Self {
+        Self { text: cause.to_string(), is_error: true, offers: Vec::new() }
+    }
+
+    fn done(text: impl ToString) -> Self {
+        Self { is_error: false, ..Self::error(text) }
+    }
+
+    fn offering(mut self, label: &'static str, path: PathBuf) -> Self {
+        self.offers.push((label, path));
+        self
+    }
 }
 
 pub struct App {
@@ -76,6 +105,8 @@ pub struct App {
     job: Option<Job>,
     /// A file dialog that is open.
     asking: Option<Job>,
+    /// Makes the skin's layer, beside any other job.
+    drawing: Option<Job>,
     prompt: Option<Prompt>,
     message: Option<Message>,
     autosave: Autosave,
@@ -97,6 +128,7 @@ impl App {
             session: None,
             job: None,
             asking: None,
+            drawing: None,
             prompt: None,
             message: None,
             may_close: false,
@@ -113,7 +145,7 @@ impl App {
 
     /// Whether the user is waiting for a job or a dialog.
     pub fn is_working(&self) -> bool {
-        self.job.is_some() || self.asking.is_some()
+        self.job.is_some() || self.asking.is_some() || self.drawing.is_some()
     }
 
     /// Whether that, or an autosave, is under way.
@@ -145,14 +177,17 @@ impl eframe::App for App {
     fn ui(&mut self, ui: &mut egui::Ui, _: &mut eframe::Frame) {
         let mut actions = Vec::new();
         panels::show(self, ui, &mut actions);
-        if let Some(session) = self.session.as_mut().filter(|_| !ui.input(|input| input.pointer.any_down())) {
-            session.commit_draft();
-        }
-        self.session.iter_mut().for_each(|session| session.update_preview(&self.graphics.renderer));
         if !actions.is_empty() {
             ui.ctx().request_repaint();
         }
         actions.into_iter().for_each(|action| self.act(action));
+        if let Some(session) = &mut self.session {
+            if !ui.input(|input| input.pointer.any_down()) {
+                session.commit_draft();
+            }
+            session.update_preview(&self.graphics.renderer);
+            session.update_overlays(&self.graphics.renderer);
+        }
         self.keep_up();
         // A few frames on screen show that this graphics back end works.
         if ui.ctx().cumulative_frame_nr() == 2 {

@@ -61,6 +61,30 @@ impl Source {
         }
     }
 
+    /// The head, with no question asked: of several series, that of the best.
+    pub(super) fn head(&self, progress: &Progress) -> anyhow::Result<Head> {
+        Ok(match self.read(ReadOptions::default(), progress)? {
+            Opened::Case(case) => Head::clone(&case.head),
+            Opened::Scan(scan) => Head::of(&scan)?,
+            Opened::Several(catalogue) => Head::of(&catalogue.read(&ReadOptions::default(), progress)?)?,
+        })
+    }
+
+    /// Another series of the same files, by its number in their list.
+    pub(super) fn sibling(&self, number: usize) -> Option<Self> {
+        match self {
+            Self::Series(catalogue, _) => Some(Self::Series(catalogue.clone(), number - 1)),
+            Self::Oriented(source, _) | Self::Labelled(source, _) | Self::Configured(source, _) => {
+                source.sibling(number)
+            }
+            Self::Path(_) => {
+                let options = ReadOptions { series: Some(number.to_string()), ..Default::default() };
+                Some(Self::Configured(Box::new(self.clone()), options))
+            }
+            Self::Demo | Self::Autosave(_) => None,
+        }
+    }
+
     /// The latest answer to each question holds.
     fn read(&self, options: ReadOptions, progress: &Progress) -> anyhow::Result<Opened> {
         let scan = match self {

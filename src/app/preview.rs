@@ -24,7 +24,7 @@ impl Session {
         let pose = parts.restoration.survey.pose();
         let index = Region::nearest(&self.regions(), at, pose)?;
         let implant = parts.implant(index)?;
-        let falloff = Falloff::around(parts.restoration.site(index)?, at, self.pen.contour_mm / 2.0);
+        let falloff = Falloff::around(parts.restoration.site(index)?, at, self.controls.contour_mm / 2.0);
         let moves_inner_face = self.pen.tool == Tool::Contour;
         let rise_mm = self.pen.rise_mm;
         let mut mesh = implant.mesh.clone();

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::Source;
 use super::assets::Assets;
+use super::controls::{Controls, Step};
+use super::overlays::Overlays;
 use super::preview::Preview;
 use super::tools::Pen;
-use super::views::{Layers, Viewing};
+use super::views::Viewing;
 use crate::case::{Case, Plan, Results};
-use crate::export;
 use crate::implant::Implant;
 
 /// Tells whether a case has changed since it was saved.
@@ -44,30 +45,42 @@ pub struct Session {
     pub(super) viewing: Viewing,
     pub(super) pen: Pen,
     pub(super) preview: Option<Preview>,
-    pub(super) export: export::Options,
+    pub(super) controls: Controls,
+    pub(super) overlays: Overlays,
     /// The index of the region that the settings, the notes and the sections are about.
     pub(super) selected: usize,
 }
 
 impl Session {
     pub(super) fn new(case: Case, assets: Assets, path: Option<PathBuf>) -> Self {
-        let (draft, saved, viewing) = (case.plan().clone(), Some(Revision::of(&case)), Viewing::new(&case.head));
         let mut session = Self {
+            draft: case.plan().clone(),
+            saved: Some(Revision::of(&case)),
+            viewing: Viewing::new(&case.head),
             case,
             assets,
-            draft,
             path,
             source: None,
-            saved,
             attempted: None,
-            viewing,
             pen: Pen::default(),
             preview: None,
-            export: Default::default(),
+            controls: Controls::default(),
+            overlays: Overlays::default(),
             selected: 0,
         };
+        if session.case.surveyed().is_some() {
+            session.controls.step = session.step_after_survey();
+        }
         session.face_region();
         session
+    }
+
+    /// With one plain defect there is nothing to decide about the regions.
+    fn step_after_survey(&self) -> Step {
+        match &self.regions()[..] {
+            [only] if only.make && !only.is_drawn => Step::Part,
+            _ => Step::Regions,
+        }
     }
 
     pub fn is_unsaved(&self) -> bool {
@@ -86,11 +99,12 @@ impl Session {
     }
 
     /// Changes the case's plan by other means than the controls.
-    pub(super) fn change(&mut self, change: impl FnOnce(&mut Case)) {
+    pub(super) fn change<T>(&mut self, change: impl FnOnce(&mut Case) -> T) -> T {
         self.commit_draft();
-        change(&mut self.case);
+        let result = change(&mut self.case);
         self.draft = self.case.plan().clone();
         self.selected = self.selected.min(self.regions().len().saturating_sub(1));
+        result
     }
 
     /// The selected part as it was last designed, which may be out of date.
@@ -124,10 +138,13 @@ impl Session {
         self.assets = assets;
         // The first thing to see of a revision or a resection is what it removes.
         if self.removes_much() != removed_before {
-            self.viewing.layers = if removed_before { Layers::AFTER } else { Layers::BEFORE };
+            self.controls.layers.show_removal(!removed_before);
         }
         if !was_surveyed && self.case.surveyed().is_some() {
             self.select_last_drawn();
+            if self.pen.tool.step().is_none() {
+                self.controls.step = self.step_after_survey();
+            }
             // The user who has just drawn an outline is looking at it already.
             if self.region().is_some_and(|region| !region.is_drawn) {
                 self.face_region();

@@ -1,14 +1,16 @@
 //! What a click or a drag on the patient does, in any view.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Session;
+use super::controls::{Controls, Step};
 use super::fixtures::Fixture;
 use super::theme::Icon;
 use crate::case::{Case, Region};
 use crate::implant::Edit;
 use crate::segment::{Label, Scribble, Seed};
-use crate::volume::Point;
+use crate::volume::{Point, Vector};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub enum Tool {
@@ -16,6 +18,8 @@ pub enum Tool {
     Navigate,
     Contrast,
     Ruler,
+    Angle,
+    Tape,
     Bone,
     NotBone,
     Eraser,
@@ -31,10 +35,11 @@ pub enum Tool {
     BuildUp,
     Smooth,
     Trim,
+    Joint,
 }
 
 impl Tool {
-    pub const VIEWING: [Self; 3] = [Self::Navigate, Self::Contrast, Self::Ruler];
+    pub const VIEWING: [Self; 5] = [Self::Navigate, Self::Contrast, Self::Ruler, Self::Angle, Self::Tape];
     pub const CORRECTING: [Self; 5] = [Self::Bone, Self::NotBone, Self::Eraser, Self::KeepPiece, Self::RemovePiece];
     pub const OUTLINING: [Self; 3] = [Self::Draw, Self::MovePoints, Self::CutBack];
     pub const FIXING: [Self; 3] = [Self::Select, Self::AddHole, Self::Tab];
@@ -44,67 +49,105 @@ impl Tool {
     pub fn description(self) -> (Icon, &'static str, &'static str) {
         match self {
             Self::Navigate => {
-                (Icon::CROSSHAIR, "Navigate", "Click to move the slices there. Drag to turn the 3D view.")
+                (Icon::Crosshair, "Navigate", "Click to move the slices there. Drag to turn the 3D view.")
             }
             Self::Contrast => {
-                (Icon::CONTRAST, "Window/level", "Drag on a slice: across for the window, up and down for the level.")
+                (Icon::Contrast, "Window/level", "Drag on a slice: across for the window, up and down for the level.")
             }
-            Self::Ruler => (Icon::RULER, "Ruler", "Drag between two points to measure."),
-            Self::Bone => (Icon::BRUSH, "Bone", "Paint over bone that was missed. The stroke spreads in 3D."),
-            Self::NotBone => (
-                Icon::NO_BRUSH,
-                "Not bone",
-                "Paint inside an object that is not bone. The stroke spreads to its edges.",
-            ),
-            Self::Eraser => (Icon::ERASER, "Eraser", "Paint over strokes to take them back."),
+            Self::Ruler => (Icon::Ruler, "Ruler", "Drag between two points to measure."),
+            Self::Angle => (Icon::DraftingCompass, "Angle", "Click one arm, the corner, and the other arm."),
+            Self::Tape => {
+                (Icon::Route, "Along the skull", "Drag between two points in 3D to measure as a tape would lie.")
+            }
+            Self::Joint => {
+                (Icon::Split, "Move a joint", "Drag a line across the implant. The nearest joint moves onto it.")
+            }
+            Self::Bone => (Icon::Brush, "Bone", "Paint over bone that was missed. The stroke spreads in 3D."),
+            Self::NotBone => {
+                (Icon::Ban, "Not bone", "Paint inside an object that is not bone. The stroke spreads to its edges.")
+            }
+            Self::Eraser => (Icon::Eraser, "Eraser", "Paint over strokes to take them back."),
             Self::KeepPiece => {
-                (Icon::TICK, "Keep piece", "Click a loose piece, shown in orange, to make it part of the skull.")
+                (Icon::Check, "Keep piece", "Click a loose piece, shown in orange, to make it part of the skull.")
             }
             Self::RemovePiece => (
-                Icon::CROSS,
+                Icon::X,
                 "Remove piece",
                 "Click a piece that is not joined to the skull, such as the jaw, to take it out.",
             ),
             Self::Draw => (
-                Icon::OUTLINE,
+                Icon::Lasso,
                 "Draw",
                 "Click round a region, on the 3D skull or through the slices. Click the first point again, or press Enter, to close it.",
             ),
             Self::MovePoints => (
-                Icon::POINTS,
+                Icon::Spline,
                 "Points",
                 "Drag a point of the outline to move it. Click the curve to add one, and right-click one to delete it.",
             ),
             Self::CutBack => {
-                (Icon::TRIM, "Cut back", "Drag a line right across the outline. The smaller side is dropped.")
+                (Icon::Scissors, "Cut back", "Drag a line right across the outline. The smaller side is dropped.")
             }
-            Self::Select => {
-                (Icon::POINTS, "Select", "Click a hole, a screw or a tab to resize or delete it. Drag it to move it.")
-            }
+            Self::Select => (
+                Icon::MousePointer2,
+                "Select",
+                "Click a hole, a screw or a tab to resize or delete it. Drag it to move it.",
+            ),
             Self::AddHole => {
-                (Icon::PLUS, "Hole", "Click the implant to make a hole there. Over bone, it is for a screw.")
+                (Icon::CircleDot, "Hole", "Click the implant to make a hole there. Over bone, it is for a screw.")
             }
-            Self::Tab => (Icon::TAB, "Tab", "Click the rim to add a fixation tab that lies on the bone."),
-            Self::Contour => {
-                (Icon::CONTOUR, "Contour", "Drag a point of the implant up to raise the surface, or down to lower it.")
-            }
-            Self::BuildUp => {
-                (Icon::PLUS, "Build up", "Drag a point of the implant up to thicken it there, in place of lost muscle.")
-            }
-            Self::Smooth => (Icon::BRUSH, "Smooth", "Brush over the implant to even out its bumps and dents."),
-            Self::Trim => (Icon::TRIM, "Trim", "Click near the edge to draw the outline back."),
+            Self::Tab => (Icon::Paperclip, "Tab", "Click the rim to add a fixation tab that lies on the bone."),
+            Self::Contour => (
+                Icon::ArrowUpDown,
+                "Contour",
+                "Drag a point of the implant up to raise the surface, or down to lower it.",
+            ),
+            Self::BuildUp => (
+                Icon::Mountain,
+                "Build up",
+                "Drag a point of the implant up to thicken it there, in place of lost muscle.",
+            ),
+            Self::Smooth => (Icon::Waves, "Smooth", "Brush over the implant to even out its bumps and dents."),
+            Self::Trim => (Icon::Scissors, "Trim", "Click near the edge to draw the outline back."),
         }
     }
 
     pub fn is_available(self, case: &Case) -> bool {
         match self {
             _ if Self::CORRECTING.contains(&self) => case.results.maps.is_some(),
-            Self::Draw => case.results.skull.is_some(),
+            Self::Draw | Self::Tape => case.results.skull.is_some(),
             Self::MovePoints | Self::CutBack => !case.regions().is_empty(),
-            _ if Self::SHAPING.contains(&self) || Self::FIXING.contains(&self) => {
-                case.regions().iter().any(|region| region.make)
+            Self::Joint => case.regions().iter().any(|region| region.make && region.settings.pieces > 1),
+            _ if self.step() == Some(Step::Part) => {
+                case.regions().iter().any(|region| region.make && region.imported.is_none())
             }
             _ => true,
+        }
+    }
+
+    /// The page that it is on. Those of the toolbar are on every page.
+    pub fn step(self) -> Option<Step> {
+        match self {
+            _ if Self::VIEWING.contains(&self) => None,
+            _ if Self::CORRECTING.contains(&self) => Some(Step::Skull),
+            _ if Self::OUTLINING.contains(&self) => Some(Step::Regions),
+            _ => Some(Step::Part),
+        }
+    }
+
+    pub fn measures(self) -> bool {
+        matches!(self, Self::Ruler | Self::Angle | Self::Tape)
+    }
+
+    /// The width of what it touches, and the range of that.
+    pub fn diameter_mm(self, controls: &mut Controls) -> Option<(&mut f32, RangeInclusive<f32>)> {
+        let doubled = |radii: RangeInclusive<f32>| 2.0 * radii.start()..=2.0 * radii.end();
+        match self {
+            Self::Contour | Self::BuildUp | Self::Smooth => {
+                Some((&mut controls.contour_mm, doubled(Edit::CONTOUR_RADIUS_MM)))
+            }
+            Self::Trim => Some((&mut controls.trim_mm, doubled(Edit::TRIM_RADIUS_MM))),
+            _ => self.paints().map(|_| (&mut controls.brush_mm, 1.5..=30.0)),
         }
     }
 
@@ -124,76 +167,36 @@ impl Tool {
     }
 
     pub fn is_dragged(self) -> bool {
-        self.paints().is_some() || self.raises() || matches!(self, Self::Ruler | Self::Smooth)
+        self.paints().is_some()
+            || self.raises()
+            || matches!(self, Self::Ruler | Self::Tape | Self::Smooth | Self::Joint)
     }
 }
 
 /// The tool in hand, and the drag that is under way with it.
+#[derive(Default)]
 pub struct Pen {
     pub tool: Tool,
-    pub brush_mm: f32,
-    /// Whether a stroke also changes the rest of the object that it lies in.
-    pub spreads: bool,
-    pub contour_mm: f32,
-    pub trim_mm: f32,
-    /// By which a region is grown.
-    pub margin_mm: f32,
     pub path: Vec<Point>,
-    /// The points of the outline that is being drawn.
+    /// The points of the outline or the angle that is being drawn.
     pub clicks: Vec<Point>,
     /// The index of the outline's point that is being dragged, and where it is now.
     pub held: Option<(usize, Point)>,
     /// How far a contour drag has raised its point.
     pub rise_mm: f32,
-    pub ruler: Option<[Point; 2]>,
+    /// That of the slice on which it was last used.
+    pub slice_normal: Option<Vector>,
     pub fixture: Option<Fixture>,
-}
-
-impl Default for Pen {
-    fn default() -> Self {
-        Self {
-            tool: Tool::default(),
-            brush_mm: 3.0,
-            spreads: true,
-            margin_mm: 5.0,
-            clicks: Vec::new(),
-            held: None,
-            contour_mm: 50.0,
-            trim_mm: 12.0,
-            path: Vec::new(),
-            rise_mm: 0.0,
-            ruler: None,
-            fixture: None,
-        }
-    }
 }
 
 impl Pen {
     pub fn pick(&mut self, tool: Tool) {
-        self.tool = tool;
-        self.path.clear();
-        self.clicks.clear();
-        self.held = None;
-        self.ruler = None;
-        self.fixture = None;
-        self.rise_mm = 0.0;
+        *self = Self { tool, ..Self::default() };
     }
 
     /// Whether a drag is the tool's, and not the view's.
     pub fn is_down(&self) -> bool {
         !self.path.is_empty() || self.held.is_some()
-    }
-
-    /// The width of what the tool touches.
-    pub fn diameter_mm(&mut self) -> Option<(&mut f32, std::ops::RangeInclusive<f32>)> {
-        let doubled = |radii: std::ops::RangeInclusive<f32>| 2.0 * radii.start()..=2.0 * radii.end();
-        match self.tool {
-            Tool::Contour | Tool::BuildUp | Tool::Smooth => {
-                Some((&mut self.contour_mm, doubled(Edit::CONTOUR_RADIUS_MM)))
-            }
-            Tool::Trim => Some((&mut self.trim_mm, doubled(Edit::TRIM_RADIUS_MM))),
-            tool => tool.paints().map(|_| (&mut self.brush_mm, 1.5..=30.0)),
-        }
     }
 }
 
@@ -202,7 +205,8 @@ impl Session {
     fn piece(&self, at: Point, label: Label) -> Result<Scribble, &'static str> {
         let segmentation = &self.case.results.skull.as_ref().ok_or("Segment the scan first.")?.segmentation;
         let grid = segmentation.skull.field.grid;
-        let pieces = if label == Label::Bone { segmentation.loose.clone() } else { segmentation.skull.field.pieces() };
+        let mut pieces = if label == Label::Bone { Vec::new() } else { segmentation.skull.field.pieces() };
+        pieces.extend_from_slice(&segmentation.loose);
         let mut near: Vec<_> = grid.box_around([at], 1.5).voxels().collect();
         near.sort_by(|&a, &b| (grid.position(a) - at).norm().total_cmp(&(grid.position(b) - at).norm()));
         match (near.iter().find_map(|&voxel| pieces.iter().position(|piece| piece.contains(voxel))), label) {
@@ -215,17 +219,24 @@ impl Session {
         }
     }
 
+    /// `None` where it would erase nothing, so that it does not outdate the part.
+    fn stroke(&self, path: Vec<Point>, label: Option<Label>) -> Option<Scribble> {
+        let seed = label.map(|label| Seed { label, spreads: self.controls.spreads });
+        let stroke = Scribble::Stroke { path, radius_mm: self.controls.brush_mm / 2.0, seed };
+        let maps = self.case.maps()?;
+        let grid = maps.odds.grid;
+        let erases_any = || {
+            let seeds = self.case.seeds(maps);
+            stroke.voxels_on(&grid).into_iter().any(|voxel| seeds.label(grid.index(voxel)).is_some())
+        };
+        (label.is_some() || erases_any()).then_some(stroke)
+    }
+
     fn scribble(&self, path: Vec<Point>) -> Result<Option<Scribble>, &'static str> {
-        let pen = &self.pen;
-        let seed = |label: Label| Seed { label, spreads: pen.spreads };
-        Ok(match pen.tool {
+        Ok(match self.pen.tool {
             Tool::KeepPiece => Some(self.piece(path[0], Label::Bone)?),
             Tool::RemovePiece => Some(self.piece(path[0], Label::NotBone)?),
-            tool => tool.paints().map(|label| Scribble::Stroke {
-                path,
-                radius_mm: pen.brush_mm / 2.0,
-                seed: label.map(seed),
-            }),
+            tool => tool.paints().and_then(|label| self.stroke(path, label)),
         })
     }
 
@@ -235,6 +246,9 @@ impl Session {
         let regions = self.regions();
         let nearest = self.case.surveyed().and_then(|survey| Region::nearest(&regions, first.at(), survey.pose()));
         let index = nearest.ok_or("Click on the implant, or beside it.")?;
+        if regions[index].imported.is_some() {
+            return Err("That part was made elsewhere, and cannot be edited here.");
+        }
         self.change(|case| case.edit(|plan| plan.choice(&regions[index]).edits.extend(edits)));
         self.selected = index;
         Ok(())
@@ -244,19 +258,27 @@ impl Session {
     pub(super) fn lift_pen(&mut self) -> Result<(), &'static str> {
         /// A contour drag that is shorter than this was a click.
         const LEAST_RISE_MM: f32 = 0.05;
+        /// A shorter line does not say which way a joint should run.
+        const LEAST_JOINT_MM: f32 = 10.0;
+        if self.pen.tool.measures() {
+            self.measure();
+            return Ok(());
+        }
         let path = std::mem::take(&mut self.pen.path);
         let mm = std::mem::take(&mut self.pen.rise_mm);
-        let Some(&at) = path.first() else { return Ok(()) };
+        let Some((&at, &end)) = path.first().zip(path.last()) else { return Ok(()) };
         if let Some(scribble) = self.scribble(path.clone())? {
             self.change(|case| case.edit(|plan| plan.corrections.scribbles.push(Arc::new(scribble))));
         }
-        let radius_mm = self.pen.contour_mm / 2.0;
+        let radius_mm = self.controls.contour_mm / 2.0;
         self.add_edits(match self.pen.tool {
             Tool::AddHole => vec![Edit::hole(at)],
             Tool::Tab => vec![Edit::tab(at)],
-            Tool::Trim => vec![Edit::Trim { at, radius_mm: self.pen.trim_mm / 2.0 }],
+            Tool::Trim => vec![Edit::Trim { at, radius_mm: self.controls.trim_mm / 2.0 }],
             Tool::Contour if mm.abs() > LEAST_RISE_MM => vec![Edit::Raise { at, mm, radius_mm }],
             Tool::BuildUp if mm.abs() > LEAST_RISE_MM => vec![Edit::BuildUp { at, mm, radius_mm }],
+            Tool::Joint if (end - at).norm() > LEAST_JOINT_MM => vec![Edit::Joint { at, through: end }],
+            Tool::Joint => return Err("Drag a longer line across the implant."),
             Tool::Smooth => dabs(path, radius_mm).into_iter().map(|at| Edit::Smooth { at, radius_mm }).collect(),
             _ => Vec::new(),
         })

@@ -2,7 +2,7 @@
 
 use super::ColourMap;
 
-/// What colour shows. From thickness to mirror, they are in the order of the lists of values of a part's shape.
+/// What colour shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Colouring {
     Plain,
@@ -29,6 +29,11 @@ impl Colouring {
         Self::Bone,
         Self::Residual,
     ];
+
+    /// Whether it is one of the four lists of values of a part's shape.
+    pub fn is_of_design(self) -> bool {
+        matches!(self, Self::Thickness | Self::Gap | Self::Uncertainty | Self::Mirror)
+    }
 
     pub fn name(self) -> &'static str {
         match self {

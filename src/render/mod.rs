@@ -3,6 +3,7 @@
 mod camera;
 mod colouring;
 mod picture;
+mod pipeline;
 mod renderer;
 mod resources;
 

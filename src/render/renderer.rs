@@ -4,12 +4,12 @@ use glam::{Mat3, Mat4, Vec2};
 use wgpu::util::DeviceExt;
 
 use super::camera::{Camera, vec3};
-use super::resources::{Shape, Texture, Vertex};
+use super::pipeline::{self, COLOUR, DEPTH, RELIEF, SAMPLES};
+use super::resources::{Shape, Texture};
 use crate::volume::{Point, Vector};
 
-const COLOUR: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
-const DEPTH: wgpu::TextureFormat = wgpu::TextureFormat::Depth32Float;
-const SAMPLES: u32 = 4;
+/// The relief where there is no surface.
+const NO_RELIEF: wgpu::Color = wgpu::Color { r: 0.0, g: 0.0, b: -500.0, a: 0.0 };
 const BACKGROUND: wgpu::Color = wgpu::Color { r: 0.075, g: 0.09, b: 0.115, a: 1.0 };
 
 #[derive(Clone, PartialEq)]
@@ -38,13 +38,23 @@ pub struct Surface {
     pub map: Option<ColourMap>,
     /// A point of a plane and its normal. The side that the normal points to is cut away.
     pub cut: Option<(Point, Vector)>,
+    /// Whether it comes from a scan, whose slices leave terraces that the shading should hide.
+    pub has_terraces: bool,
 }
 
 pub struct Target {
     pub size: [u32; 2],
     pub view: wgpu::TextureView,
-    /// Multisampled colour and depth, made when a scene first needs them.
-    scene: Option<[wgpu::TextureView; 2]>,
+    /// Made when a scene first needs them.
+    scene: Option<SceneTextures>,
+}
+
+/// Each pair is a multisampled texture, and the one that it is resolved into.
+#[derive(Clone)]
+struct SceneTextures {
+    colour: [wgpu::TextureView; 2],
+    relief: [wgpu::TextureView; 2],
+    depth: wgpu::TextureView,
 }
 
 #[derive(Clone)]
@@ -53,69 +63,34 @@ pub struct Renderer {
     pub(super) queue: wgpu::Queue,
     sampler: wgpu::Sampler,
     slice: wgpu::RenderPipeline,
+    opaque: wgpu::RenderPipeline,
     /// A see-through surface lays down its depth first, so that only its nearest layer shows.
     depth_only: wgpu::RenderPipeline,
-    surface: wgpu::RenderPipeline,
-}
-
-fn pipeline(
-    device: &wgpu::Device,
-    module: &wgpu::ShaderModule,
-    write_mask: wgpu::ColorWrites,
-    is_mesh: bool,
-) -> wgpu::RenderPipeline {
-    let attributes = wgpu::vertex_attr_array![0 => Float32x3, 1 => Snorm8x4, 2 => Float16x4];
-    let vertices = [Some(wgpu::VertexBufferLayout {
-        array_stride: size_of::<Vertex>() as u64,
-        step_mode: Default::default(),
-        attributes: &attributes,
-    })];
-    let depth = wgpu::DepthStencilState {
-        format: DEPTH,
-        depth_write_enabled: Some(true),
-        depth_compare: Some(wgpu::CompareFunction::LessEqual),
-        stencil: Default::default(),
-        bias: Default::default(),
-    };
-    let targets =
-        [Some(wgpu::ColorTargetState { format: COLOUR, blend: Some(wgpu::BlendState::ALPHA_BLENDING), write_mask })];
-    device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
-        label: None,
-        layout: None,
-        vertex: wgpu::VertexState {
-            module,
-            entry_point: None,
-            buffers: if is_mesh { &vertices } else { &[] },
-            compilation_options: Default::default(),
-        },
-        primitive: Default::default(),
-        depth_stencil: is_mesh.then_some(depth),
-        multisample: wgpu::MultisampleState { count: if is_mesh { SAMPLES } else { 1 }, ..Default::default() },
-        fragment: Some(wgpu::FragmentState {
-            module,
-            entry_point: None,
-            targets: &targets,
-            compilation_options: Default::default(),
-        }),
-        multiview_mask: None,
-        cache: None,
-    })
+    see_through: wgpu::RenderPipeline,
+    finish: wgpu::RenderPipeline,
 }
 
 impl Renderer {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue) -> Self {
-        let slice = device.create_shader_module(wgpu::include_wgsl!("../../shaders/slice.wgsl"));
-        let mesh = device.create_shader_module(wgpu::include_wgsl!("../../shaders/mesh.wgsl"));
+        let module = |source: &str| {
+            let source = wgpu::ShaderSource::Wgsl([include_str!("../../shaders/light.wgsl"), source].concat().into());
+            device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source })
+        };
+        let mesh = module(include_str!("../../shaders/mesh.wgsl"));
         let linear = wgpu::FilterMode::Linear;
+        let sampler = wgpu::SamplerDescriptor { mag_filter: linear, min_filter: linear, ..Default::default() };
         Self {
-            sampler: device.create_sampler(&wgpu::SamplerDescriptor {
-                mag_filter: linear,
-                min_filter: linear,
-                ..Default::default()
-            }),
-            slice: pipeline(&device, &slice, wgpu::ColorWrites::ALL, false),
-            depth_only: pipeline(&device, &mesh, wgpu::ColorWrites::empty(), true),
-            surface: pipeline(&device, &mesh, wgpu::ColorWrites::ALL, true),
+            sampler: device.create_sampler(&sampler),
+            slice: pipeline::covering(&device, &module(include_str!("../../shaders/slice.wgsl"))),
+            opaque: pipeline::of_meshes(&device, &mesh, None, wgpu::ColorWrites::ALL),
+            depth_only: pipeline::of_meshes(&device, &mesh, None, wgpu::ColorWrites::empty()),
+            see_through: pipeline::of_meshes(
+                &device,
+                &mesh,
+                Some(wgpu::BlendState::ALPHA_BLENDING),
+                wgpu::ColorWrites::ALL,
+            ),
+            finish: pipeline::covering(&device, &module(include_str!("../../shaders/finish.wgsl"))),
             device,
             queue,
         }
@@ -168,31 +143,26 @@ impl Renderer {
         })
     }
 
-    fn pass(
+    fn submit(&self, pass: &wgpu::RenderPassDescriptor, draw: impl FnOnce(&mut wgpu::RenderPass)) {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        draw(&mut encoder.begin_render_pass(pass));
+        self.queue.submit([encoder.finish()]);
+    }
+
+    /// Runs a shader on every pixel of a target.
+    fn cover(
         &self,
         target: &Target,
-        multisampled: Option<&[wgpu::TextureView; 2]>,
-        draw: impl FnOnce(&mut wgpu::RenderPass),
+        pipeline: &wgpu::RenderPipeline,
+        uniforms: &[f32],
+        others: &[wgpu::BindingResource],
     ) {
-        let colour = wgpu::RenderPassColorAttachment {
-            view: multisampled.map_or(&target.view, |views| &views[0]),
-            depth_slice: None,
-            resolve_target: multisampled.map(|_| &target.view),
-            ops: wgpu::Operations { load: wgpu::LoadOp::Clear(BACKGROUND), store: wgpu::StoreOp::Store },
-        };
-        let depth_ops = Some(wgpu::Operations { load: wgpu::LoadOp::Clear(1.0), store: wgpu::StoreOp::Discard });
-        let depth_stencil_attachment = multisampled.map(|views| wgpu::RenderPassDepthStencilAttachment {
-            view: &views[1],
-            depth_ops,
-            stencil_ops: None,
+        let color_attachments = &[cleared(&target.view, None, BACKGROUND)];
+        self.submit(&wgpu::RenderPassDescriptor { color_attachments, ..Default::default() }, |pass| {
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, &self.bind(pipeline, uniforms, others), &[]);
+            pass.draw(0..3, 0..1);
         });
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        draw(&mut encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-            color_attachments: &[Some(colour)],
-            depth_stencil_attachment,
-            ..Default::default()
-        }));
-        self.queue.submit([encoder.finish()]);
     }
 
     pub fn draw_slice(&self, target: &Target, slice: &Slice) {
@@ -202,60 +172,76 @@ impl Renderer {
             textures.map(|texture| (texture.texture_from_lps * lps_from_clip).to_cols_array());
         let levels = [slice.window_hu[0], slice.window_hu[1], f32::from(slice.overlay.is_some()), 0.0];
         let [ct, overlay] = textures.map(|texture| wgpu::BindingResource::TextureView(&texture.view));
-        let group = self.bind(
-            &self.slice,
-            &[&ct_from_clip[..], &overlay_from_clip, &levels].concat(),
-            &[wgpu::BindingResource::Sampler(&self.sampler), ct, overlay],
-        );
-        self.pass(target, None, |pass| {
-            pass.set_pipeline(&self.slice);
-            pass.set_bind_group(0, &group, &[]);
-            pass.draw(0..3, 0..1);
-        });
+        let uniforms = [&ct_from_clip[..], &overlay_from_clip, &levels].concat();
+        self.cover(target, &self.slice, &uniforms, &[wgpu::BindingResource::Sampler(&self.sampler), ct, overlay]);
+    }
+
+    fn scene_textures(&self, size: [u32; 2]) -> SceneTextures {
+        let pair = |format| [SAMPLES, 1].map(|samples| self.attachment(size, format, samples));
+        SceneTextures { colour: pair(COLOUR), relief: pair(RELIEF), depth: self.attachment(size, DEPTH, SAMPLES) }
     }
 
     pub fn draw_scene(&self, target: &mut Target, camera: &Camera, surfaces: &[Surface]) {
-        let size = target.size;
-        let views = target
-            .scene
-            .get_or_insert_with(|| [COLOUR, DEPTH].map(|format| self.attachment(size, format, SAMPLES)))
-            .clone();
+        let size = Vec2::from_array(target.size.map(|n| n as f32));
+        let textures = target.scene.get_or_insert_with(|| self.scene_textures(target.size)).clone();
         let [right, up, towards] = camera.axes().map(vec3);
-        let matrices = [
-            camera.clip_from_lps(Vec2::from_array(size.map(|n| n as f32))),
-            Mat4::from_mat3(Mat3::from_cols(right, up, towards).transpose()),
-        ];
-        let uniforms = |surface: &Surface| {
-            let plane =
-                surface.cut.map_or([0.0, 0.0, 0.0, -1.0], |(at, normal)| normal.push(-normal.dot(&at.coords)).into());
-            let map = surface.map.unwrap_or(ColourMap { list: usize::MAX, range: [0.0, 1.0], colours: [[0.0; 3]; 5] });
-            let rgba = |[r, g, b]: [f32; 3]| [r, g, b, surface.opacity];
-            let rows = [
-                rgba(surface.colour),
-                surface.offset.push(0.0).into(),
-                plane,
-                std::array::from_fn(|i| f32::from(i == map.list)),
-                [map.range[0], map.range[1], 0.0, 0.0],
-            ];
-            [
-                matrices.map(|matrix| matrix.to_cols_array()).as_flattened(),
-                rows.as_flattened(),
-                map.colours.map(rgba).as_flattened(),
-            ]
-            .concat()
-        };
+        let matrices = [camera.clip_from_lps(size), Mat4::from_mat3(Mat3::from_cols(right, up, towards).transpose())];
         let (opaque, clear): (Vec<_>, Vec<_>) =
             surfaces.iter().filter(|surface| surface.opacity > 0.0).partition(|surface| surface.opacity >= 1.0);
-        let draws = opaque
-            .into_iter()
-            .map(|surface| (&self.surface, surface))
-            .chain(clear.into_iter().flat_map(|surface| [(&self.depth_only, surface), (&self.surface, surface)]));
-        self.pass(target, Some(&views), |pass| {
+        let clear = clear.into_iter().flat_map(|surface| [(&self.depth_only, surface), (&self.see_through, surface)]);
+        let draws = opaque.into_iter().map(|surface| (&self.opaque, surface)).chain(clear);
+
+        let SceneTextures { colour, relief, depth } = &textures;
+        let depth_ops = Some(wgpu::Operations { load: wgpu::LoadOp::Clear(1.0), store: wgpu::StoreOp::Discard });
+        let pass = wgpu::RenderPassDescriptor {
+            color_attachments: &[
+                cleared(&colour[0], Some(&colour[1]), BACKGROUND),
+                cleared(&relief[0], Some(&relief[1]), NO_RELIEF),
+            ],
+            depth_stencil_attachment: Some(wgpu::RenderPassDepthStencilAttachment {
+                view: depth,
+                depth_ops,
+                stencil_ops: None,
+            }),
+            ..Default::default()
+        };
+        self.submit(&pass, |pass| {
             for (pipeline, surface) in draws {
                 pass.set_pipeline(pipeline);
-                pass.set_bind_group(0, &self.bind(pipeline, &uniforms(surface), &[]), &[]);
+                pass.set_bind_group(0, &self.bind(pipeline, &surface.uniforms(&matrices), &[]), &[]);
                 surface.shape.draw(pass);
             }
         });
+        let drawn = [&colour[1], &relief[1]].map(wgpu::BindingResource::TextureView);
+        self.cover(target, &self.finish, &[camera.mm_a_pixel(size).recip(), 0.0, 0.0, 0.0], &drawn);
+    }
+}
+
+fn cleared<'a>(
+    view: &'a wgpu::TextureView,
+    resolve_target: Option<&'a wgpu::TextureView>,
+    to: wgpu::Color,
+) -> Option<wgpu::RenderPassColorAttachment<'a>> {
+    let ops = wgpu::Operations { load: wgpu::LoadOp::Clear(to), store: wgpu::StoreOp::Store };
+    Some(wgpu::RenderPassColorAttachment { view, depth_slice: None, resolve_target, ops })
+}
+
+impl Surface {
+    /// As `shaders/mesh.wgsl` lays them out.
+    fn uniforms(&self, matrices: &[Mat4; 2]) -> Vec<f32> {
+        let plane = self.cut.map_or([0.0, 0.0, 0.0, -1.0], |(at, normal)| normal.push(-normal.dot(&at.coords)).into());
+        let map = self.map.unwrap_or(ColourMap { list: usize::MAX, range: [0.0, 1.0], colours: [[0.0; 3]; 5] });
+        let rgba = |[r, g, b]: [f32; 3]| [r, g, b, self.opacity];
+        // This is also the relief's alpha, so a see-through surface leaves the relief as it is.
+        let has_terraces = f32::from(self.has_terraces && self.opacity >= 1.0);
+        let rows = [
+            rgba(self.colour),
+            self.offset.push(0.0).into(),
+            plane,
+            std::array::from_fn(|i| f32::from(i == map.list)),
+            [map.range[0], map.range[1], has_terraces, 0.0],
+        ];
+        let matrices = matrices.map(|matrix| matrix.to_cols_array());
+        [matrices.as_flattened(), rows.as_flattened(), map.colours.map(rgba).as_flattened()].concat()
     }
 }

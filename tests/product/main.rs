@@ -25,3 +25,4 @@ mod skulls;
 mod support;
 mod templates;
 mod window;
+mod window_layout;

@@ -16,63 +16,75 @@ use crate::support::patient::{Flap, LEFT, RIGHT, TUMOUR, operated, planned, with
 use crate::support::series::{Series, set, write_files};
 use crate::support::{DEMO, assert_says, dice, skull_of};
 
-struct Window {
-    harness: Harness<'static, App>,
+pub struct Window {
+    pub harness: Harness<'static, App>,
     /// What the user will pick in the next file dialog.
     answer: Arc<Mutex<Option<PathBuf>>>,
+    /// What has been handed to other programs.
+    pub launched: Arc<Mutex<Vec<PathBuf>>>,
 }
 
 impl Window {
     /// `home` is where the application keeps its own files.
-    fn new(home: &Path, device: Device) -> Self {
+    pub fn new(home: &Path, device: Device) -> Self {
         let (answer, mut tools) = (Arc::new(Mutex::new(None)), Tools::default());
         tools.set_device(device);
         let given = answer.clone();
+        let launched = Arc::new(Mutex::new(Vec::new()));
+        let heard = launched.clone();
         let environment = Environment {
             tools,
             reading: Default::default(),
             store: Store::new(home.join("store")),
             chooser: Arc::new(move |_| given.lock().unwrap().take()),
+            launcher: Arc::new(move |path| {
+                heard.lock().unwrap().push(path.to_owned());
+                Ok(())
+            }),
         };
         let harness = Harness::builder()
             .with_size([1280.0, 720.0])
             .wgpu()
             .build_eframe(|creation| App::new(creation, environment).unwrap());
-        Self { harness, answer }
+        Self { harness, answer, launched }
     }
 
-    fn with_case(home: &Path, case: &Case) -> Self {
+    pub fn with_case(home: &Path, case: &Case) -> Self {
         case.save(&home.join("case.calvaria")).unwrap();
         let mut window = Self::new(home, Device::Cpu);
         window.choose("Open file", &home.join("case.calvaria"));
         window
     }
 
-    /// Draws frames until no job is left.
-    fn settle(&mut self) {
-        self.harness.run_steps(3);
-        while self.harness.state().is_busy() {
-            std::thread::sleep(std::time::Duration::from_millis(100));
-            self.harness.run_steps(3);
+    /// Draws frames until no job is left, and then a few more, since a new prompt's first frame only measures it.
+    pub fn settle(&mut self) {
+        let mut idle_frames = 0;
+        while idle_frames < 3 {
+            self.harness.step();
+            idle_frames += 1;
+            if self.harness.state().is_busy() {
+                idle_frames = 0;
+                std::thread::sleep(std::time::Duration::from_millis(40));
+            }
         }
     }
 
-    fn press(&mut self, label: &str) {
+    pub fn press(&mut self, label: &str) {
         self.harness.get_by_label(label).click_accesskit();
         self.harness.run_steps(2);
     }
 
-    fn click(&mut self, label: &str) {
+    pub fn click(&mut self, label: &str) {
         self.press(label);
         self.settle();
     }
 
-    fn choose(&mut self, label: &str, path: &Path) {
+    pub fn choose(&mut self, label: &str, path: &Path) {
         *self.answer.lock().unwrap() = Some(path.into());
         self.click(label);
     }
 
-    fn drag(&mut self, view: usize, ends: [Point; 2]) {
+    pub fn drag(&mut self, view: usize, ends: [Point; 2]) {
         let [from, to] = ends.map(|end| self.harness.state().session().unwrap().on_screen(view, end).unwrap());
         self.harness.hover_at(from);
         self.harness.drag_at(from);
@@ -82,7 +94,7 @@ impl Window {
         self.settle();
     }
 
-    fn click_at(&mut self, view: usize, point: Point, button: egui::PointerButton) {
+    pub fn click_at(&mut self, view: usize, point: Point, button: egui::PointerButton) {
         let pos = self.harness.state().session().unwrap().on_screen(view, point).unwrap();
         self.harness.hover_at(pos);
         for pressed in [true, false] {
@@ -91,33 +103,33 @@ impl Window {
         self.settle();
     }
 
-    fn case(&self) -> &Case {
+    pub fn case(&self) -> &Case {
         &self.harness.state().session().unwrap().case
     }
 
-    fn can(&self, label: &str) -> bool {
-        !self.harness.get_by_label(label).accesskit_node().is_disabled()
+    pub fn can(&self, label: &str) -> bool {
+        self.harness.query_by_label(label).is_some_and(|node| !node.accesskit_node().is_disabled())
     }
 
-    fn shows(&self, words: &str) -> bool {
+    pub fn shows(&self, words: &str) -> bool {
         self.harness.query_all_by_label_contains(words).next().is_some()
     }
 
     /// A view's pixels, with the pointer away.
-    fn picture(&mut self, view: &str) -> Vec<[u8; 4]> {
+    pub fn picture(&mut self, view: &str) -> Vec<[u8; 4]> {
         self.harness.remove_cursor();
         self.harness.run_steps(2);
         self.rendered(view)
     }
 
-    fn rendered(&mut self, view: &str) -> Vec<[u8; 4]> {
+    pub fn rendered(&mut self, view: &str) -> Vec<[u8; 4]> {
         let (view, image) = (self.harness.get_by_label(view).rect(), self.harness.render().unwrap());
         let shown = image.enumerate_pixels().filter(|(x, y, _)| view.contains(egui::pos2(*x as f32, *y as f32)));
         shown.map(|(_, _, pixel)| pixel.0).collect()
     }
 
     /// The pixels of the 3D view that have the implant's colour.
-    fn implant_pixels(&mut self) -> usize {
+    pub fn implant_pixels(&mut self) -> usize {
         self.picture("3D view").iter().filter(|pixel| pixel[2] > pixel[0].saturating_add(70)).count()
     }
 }
@@ -149,6 +161,7 @@ fn a_stroke_corrects_the_skull_and_outdates_the_implant_until_it_is_undone() {
     // The slices open on the defect's centre, so this lies in the axial one, in the brain.
     let at = Point::new(0.0, 0.0, DEMO.regions()[0].outline.middle(DEMO.survey().unwrap().pose()).z);
     let is_bone = |window: &Window| skull_of(window.case()).sampler(Field::OUTSIDE_MM)(at) < 0.0;
+    window.click("Skull");
     window.click("Bone");
     let before = window.picture("Axial view");
     window.drag(0, [at - Vector::x() * 15.0, at + Vector::x() * 15.0]);
@@ -173,6 +186,7 @@ fn a_resection_is_drawn_reshaped_and_exported_with_its_guide() {
     let mut window = Window::with_case(home.path(), &TUMOUR);
     window.click("Look from");
     window.click("Left");
+    window.click("Regions");
     window.click("Draw");
     // Low enough to be in sight from the side.
     let flap = Flap { towards: LEFT.ray(8.0, -1.57), radius_mm: 24.0 };
@@ -193,6 +207,7 @@ fn a_resection_is_drawn_reshaped_and_exported_with_its_guide() {
     window.click_at(SCENE, on_curve, PointerButton::Secondary);
     assert_eq!(points(&window).len(), 8);
 
+    window.click("Part");
     window.click("PMMA");
 
     let picture = window.picture("3D view");
@@ -258,11 +273,13 @@ fn a_contour_drag_shows_at_once_and_the_mould_can_be_viewed() {
     assert!(matches!(window.case().regions()[0].edits[..], [calvaria::implant::Edit::Raise { mm: 3.8..4.2, .. }]));
 
     let with_head = window.implant_pixels();
-    window.click("Export options");
+    window.click("Export");
     window.click("View the mould");
     assert!(window.implant_pixels() < with_head / 2, "the outer half hides the part");
     window.click("View the mould");
     assert_eq!(window.implant_pixels(), with_head);
+    window.click("View the test-fit model");
+    assert!(window.implant_pixels() > with_head / 2 && !window.can("View the cutting guide"));
 }
 
 #[test]
@@ -404,7 +421,7 @@ fn an_upside_down_head_is_turned_upright_in_a_prompt() {
     window.click("The defect is on the side that the patient's notes say");
     window.click("Open scan");
     window.click("Design implant");
-    assert!(window.shows("1: left defect") && window.shows("given by hand") && window.can("Export STL"));
+    assert!(window.shows("left defect") && window.shows("given by hand") && window.can("Export STL"));
 }
 
 #[test]

@@ -1,73 +1,121 @@
 //! The window's layout, and everything in it but the views.
+//!
+//! On the left is what the user does, with the next step at its foot. On the right is what the case has to say. So no
+//! control moves when a note comes or goes.
 
 mod advanced;
 mod bars;
-mod design;
-mod display;
+mod contour;
+mod dimensions;
+mod drawings;
+mod export;
+mod figures;
+mod history;
+mod layers;
+mod message;
+mod notes;
 mod orientation;
+mod part;
 mod prompts;
 mod regions;
 mod shaping;
 pub mod shortcuts;
+mod skull;
 mod start;
 mod steps;
-
-use std::ops::RangeInclusive;
+mod toolbar;
 
 use eframe::egui::{self, CentralPanel, Frame, Panel, Ui};
 
-use super::{Action, App, theme, views};
+use super::changes::Change;
+use super::controls::{Controls, Review};
+use super::{Action, App, Session, theme, views, widgets};
+use crate::case::Tools;
 
-/// Wide enough for two tool buttons side by side, and narrow enough to leave a 1280-pixel screen its views.
-const SIDE_POINTS: f32 = 300.0;
+/// Together they leave a 1280-pixel screen its views.
+const LEFT_POINTS: f32 = 296.0;
+const RIGHT_POINTS: f32 = 264.0;
 
-/// A labelled slider in millimetres, as a row of a two-column grid.
-fn length(ui: &mut Ui, label: &str, mm: &mut f32, range: RangeInclusive<f32>, hint: &str) {
-    let label = ui.label(label).on_hover_text(hint);
-    let slider = egui::Slider::new(mm, range)
-        .suffix(" mm")
-        .max_decimals(1)
-        .clamping(egui::SliderClamping::Edits)
-        .update_while_editing(false);
-    ui.add(slider).labelled_by(label.id).on_hover_text(hint);
-    ui.end_row();
+/// What a panel reads, and where it leaves what the user has asked for. It cannot change the session.
+pub struct Form<'a> {
+    pub session: &'a Session,
+    pub tools: &'a Tools,
+    /// Whether a job is running.
+    pub is_busy: bool,
+    /// A copy of the session's.
+    pub controls: Controls,
+    pub actions: &'a mut Vec<Action>,
 }
 
-fn grid(ui: &mut Ui, name: &str, rows: impl FnOnce(&mut Ui)) {
-    egui::Grid::new(name).num_columns(2).min_col_width(84.0).spacing([6.0, 5.0]).show(ui, rows);
+impl Form<'_> {
+    fn ask_if(&mut self, is_asked: bool, action: Action) {
+        self.actions.extend(is_asked.then_some(action));
+    }
+
+    fn change(&mut self, change: Change) {
+        self.actions.push(Action::Change(change));
+    }
+
+    fn finish(self) {
+        if self.controls != self.session.controls {
+            // First, so that it does not undo what the other actions do to the controls.
+            self.actions.insert(0, Action::SetControls(Box::new(self.controls)));
+        }
+    }
 }
 
-/// A section that is folded away until it is wanted.
-fn folded(ui: &mut Ui, title: &str, contents: impl FnOnce(&mut Ui)) {
-    egui::CollapsingHeader::new(title).show_unindented(ui, contents);
+/// A page that scrolls by itself, under its panel's tabs.
+fn page(ui: &mut Ui, name: impl std::hash::Hash + std::fmt::Debug, contents: impl FnOnce(&mut Ui)) {
+    egui::ScrollArea::vertical().id_salt(name).auto_shrink(false).show(ui, contents);
+}
+
+fn review(ui: &mut Ui, form: &mut Form) {
+    let tabs = [
+        (Review::Notes, "Notes", "What needs your eye"),
+        (Review::Figures, "Figures", "The part's measurements, and your own"),
+        (Review::History, "History", "Your strokes, outlines and edits"),
+        (Review::View, "View", "What the views show"),
+    ];
+    widgets::choice(ui, ui.available_width(), &mut form.controls.review, &tabs);
+    notes::tally(ui, form);
+    let shown = form.controls.review;
+    page(ui, shown as usize, |ui| match shown {
+        Review::Notes => notes::show(ui, form),
+        Review::Figures => figures::show(ui, form),
+        Review::History => history::show(ui, form),
+        Review::View => layers::show(ui, form),
+    });
 }
 
 pub fn show(app: &mut App, ui: &mut Ui, actions: &mut Vec<Action>) {
     let bar = Frame::new().fill(theme::PANEL).inner_margin(egui::Margin::symmetric(10, 6));
-    Panel::top("header").frame(bar).show(ui, |ui| bars::header(app, ui, actions));
     Panel::bottom("status").frame(bar).show(ui, |ui| bars::status(app, ui, actions));
-    let centre = CentralPanel::default().frame(Frame::new().fill(theme::BACKGROUND));
-    if let Some(session) = &mut app.session {
-        Panel::left("steps").frame(bar).resizable(false).exact_size(SIDE_POINTS).show(ui, |ui| {
-            egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-                steps::show(ui, session, app.job.is_some(), actions);
-                ui.separator();
-                folded(ui, "Display", |ui| display::options(ui, session));
-                folded(ui, "Advanced", |ui| advanced::show(ui, session, &app.environment.tools, actions));
-            });
-        });
-        let height =
-            Panel::top("tools").frame(bar).show(ui, |ui| display::toolbar(ui, session, actions)).response.rect.height();
-        // A panel is drawn at the height of its last frame, so a toolbar that has just wrapped needs another.
-        if ui.data_mut(|data| std::mem::replace(data.get_temp_mut_or_default(egui::Id::unique("toolbar")), height))
-            != height
-        {
-            ui.ctx().request_repaint();
-        }
-        centre.show(ui, |ui| views::show(ui, session, &mut app.graphics, &mut app.message, actions));
+    let header = Panel::top("header").frame(bar);
+    if let Some(session) = &app.session {
+        let tools = &app.environment.tools;
+        let mut form = Form { session, tools, is_busy: app.job.is_some(), controls: session.controls.clone(), actions };
+        header.show(ui, |ui| bars::header_of_case(ui, &mut form));
+        Panel::left("steps")
+            .frame(bar)
+            .resizable(false)
+            .exact_size(LEFT_POINTS)
+            .show(ui, |ui| steps::show(ui, &mut form));
+        Panel::top("tools").frame(bar).show(ui, |ui| toolbar::show(ui, &mut form));
+        Panel::right("review")
+            .frame(bar)
+            .resizable(false)
+            .exact_size(RIGHT_POINTS)
+            .show(ui, |ui| review(ui, &mut form));
+        form.finish();
     } else {
+        header.show(ui, |ui| ui.horizontal(|ui| bars::title_and_menu(ui, None, actions)));
         app.graphics.clear();
-        centre.show(ui, |ui| start::show(ui, &app.recent, &app.autosave.orphans, actions));
     }
+    let centre =
+        CentralPanel::default().frame(Frame::new().fill(theme::BACKGROUND)).show(ui, |ui| match &mut app.session {
+            Some(session) => views::show(ui, session, &mut app.graphics, actions),
+            None => start::show(ui, &app.recent, &app.autosave.orphans, actions),
+        });
+    app.message.iter().for_each(|said| message::show(ui.ctx(), centre.response.rect, said, actions));
     app.prompt.take_if(|prompt| prompts::show(ui.ctx(), prompt, actions));
 }

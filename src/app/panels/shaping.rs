@@ -2,11 +2,11 @@
 
 use eframe::egui::{self, Ui};
 
-use super::{folded, grid, length, steps};
+use super::Form;
 use crate::app::fixtures::Fixture;
 use crate::app::tools::Tool;
-use crate::app::{Action, Session};
-use crate::case::Region;
+use crate::app::widgets::{self, caption, grid, slider};
+use crate::app::{Action, Change};
 use crate::implant::{Edit, Purpose, Style};
 use crate::render::Colouring;
 
@@ -26,68 +26,64 @@ fn describe(fixture: &Fixture) -> String {
 
 fn sizes(ui: &mut Ui, edit: &mut Edit, usual_diameter_mm: f32) {
     if let Edit::Tab { width_mm, .. } = edit {
-        length(ui, "Tab width", width_mm, Edit::TAB_WIDTH_MM, "At least 3 mm more than its hole");
+        slider(ui, "Tab width", width_mm, Edit::TAB_WIDTH_MM, " mm").on_hover_text("At least 3 mm more than its hole");
     }
     if let Edit::Tab { diameter_mm, .. } | Edit::AddHole { diameter_mm, .. } = edit {
         let before = diameter_mm.unwrap_or(usual_diameter_mm);
         let mut mm = before;
-        length(ui, "This hole", &mut mm, Edit::HOLE_DIAMETER_MM, "The diameter of the selected hole alone");
+        slider(ui, "This hole", &mut mm, Edit::HOLE_DIAMETER_MM, " mm")
+            .on_hover_text("The diameter of the selected hole alone");
         if mm != before {
             *diameter_mm = Some(mm);
         }
     }
 }
 
-fn selection(ui: &mut Ui, session: &mut Session, region: &Region, actions: &mut Vec<Action>) {
+fn selection(ui: &mut Ui, form: &mut Form) {
+    let session = form.session;
     let Some(fixture) = session.fixture().filter(|_| session.pen.tool == Tool::Select) else { return };
-    ui.label(describe(&fixture));
+    form.ask_if(ui.button("Delete it").clicked(), Action::Change(Change::Fixture(None)));
     let mut edit = fixture.edit;
-    grid(ui, "fixture", |ui| sizes(ui, &mut edit, region.settings.hole_diameter_mm));
+    grid(ui, "fixture", |ui| sizes(ui, &mut edit, session.settings().hole_diameter_mm));
     if edit != fixture.edit {
-        session.replace_fixture(Some(edit));
+        form.change(Change::Fixture(Some(edit)));
     }
-    actions.extend(ui.button("Delete it").clicked().then_some(Action::DeleteFixture));
+    ui.label(describe(&fixture));
 }
 
-fn fixation(ui: &mut Ui, session: &mut Session, region: &Region, actions: &mut Vec<Action>) {
-    steps::tools(ui, session, &[&Tool::FIXING], actions);
+pub fn fixation(ui: &mut Ui, form: &mut Form) {
+    let session = form.session;
+    form.tool_row(ui, &Tool::FIXING);
     ui.horizontal(|ui| {
-        let may_have_tabs = region.settings.style == Style::Inlay && session.case.parts().is_some();
+        let may_have_tabs = session.settings().style == Style::Inlay && session.case.parts().is_some();
         let place = ui.add_enabled(may_have_tabs, egui::Button::new("Place tabs"));
-        let place = place.on_hover_text("A set of tabs round the rim, each with its screw in sound bone");
-        actions.extend(place.clicked().then_some(Action::PlaceTabs));
-        let mut shows_bone = session.viewing.colouring == Colouring::Bone;
-        if ui.checkbox(&mut shows_bone, "Show bone thickness").changed() {
-            session.viewing.colouring = if shows_bone { Colouring::Bone } else { Colouring::Plain };
+        form.ask_if(
+            place.on_hover_text("A set of tabs round the rim, each with its screw in sound bone").clicked(),
+            Action::PlaceTabs,
+        );
+        let mut shows_bone = form.controls.colouring == Colouring::Bone;
+        if widgets::switch(ui, &mut shows_bone, "Show bone thickness").changed() {
+            form.controls.colouring = if shows_bone { Colouring::Bone } else { Colouring::Plain };
         }
     });
-    selection(ui, session, region, actions);
+    selection(ui, form);
 }
 
-fn direction(ui: &mut Ui, session: &mut Session, region: &Region) {
-    let is_direction = |edit: &Edit| matches!(edit, Edit::Direction { .. });
-    let is_chosen = region.edits.iter().any(is_direction);
+pub fn by_hand(ui: &mut Ui, form: &mut Form) {
+    form.tool_row(ui, &Tool::SHAPING[..2]);
+    form.tool_row(ui, &Tool::SHAPING[2..]);
+    form.tool_size(ui, &Tool::SHAPING);
+    caption(ui, "The way in");
+    let is_chosen = form
+        .session
+        .region()
+        .is_some_and(|region| region.edits.iter().any(|edit| matches!(edit, Edit::Direction { .. })));
     ui.horizontal(|ui| {
-        ui.weak("Insertion");
-        let automatic =
-            ui.selectable_label(!is_chosen, "Automatic").on_hover_text("The direction that loses least to undercuts");
-        let from_view = ui
-            .selectable_label(is_chosen, "Along 3D view")
-            .on_hover_text("Turn the 3D view to look along the way in, then click this");
-        let along_view = Edit::Direction { at: region.outline.points()[0], removal: session.viewing.towards_viewer() };
-        if automatic.clicked() || from_view.clicked() {
-            let edits = &mut session.draft.choice(region).edits;
-            edits.retain(|edit| !is_direction(edit));
-            edits.extend(from_view.clicked().then_some(along_view));
-        }
-    });
-}
-
-pub fn show(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
-    let Some(region) = session.region().filter(|region| region.make) else { return };
-    folded(ui, "Tabs, screws and holes", |ui| fixation(ui, session, &region, actions));
-    folded(ui, "Shape by hand", |ui| {
-        steps::tools(ui, session, &[&Tool::SHAPING[..2], &Tool::SHAPING[2..]], actions);
-        direction(ui, session, &region);
+        let along_view =
+            ui.button("Along the 3D view").on_hover_text("Turn the 3D view to look along the way in, then click this");
+        form.ask_if(along_view.clicked(), Action::Change(Change::InsertAlongView(true)));
+        let automatic = ui.add_enabled(is_chosen, egui::Button::new("Automatic"));
+        let automatic = automatic.on_hover_text("The direction that loses least to undercuts");
+        form.ask_if(automatic.clicked(), Action::Change(Change::InsertAlongView(false)));
     });
 }

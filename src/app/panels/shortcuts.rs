@@ -3,7 +3,7 @@
 use eframe::egui::{self, Key, KeyboardShortcut, Modifiers, Ui};
 
 use crate::app::tools::Tool;
-use crate::app::{Action, Outlining, Question};
+use crate::app::{Action, Change, Outlining, Question, widgets};
 
 const MOUSE: [(&str, &str); 5] = [
     ("Wheel, or Up and Down", "Next slice; in 3D the wheel zooms"),
@@ -36,7 +36,7 @@ fn keys() -> Vec<(KeyboardShortcut, &'static str, Action)> {
         (command, Key::Z, "Undo", Action::Undo),
         (none, Key::Escape, "Cancel the job, or put the tool down", Action::Cancel),
         (none, Key::Enter, "Close the outline", Action::Outline(Outlining::Finish)),
-        (none, Key::Delete, "Delete the selected hole or tab", Action::DeleteFixture),
+        (none, Key::Delete, "Delete the selected hole or tab", Action::Change(Change::Fixture(None))),
         (none, Key::F1, "This list", Action::ShowShortcuts),
     ];
     let all =
@@ -55,7 +55,7 @@ pub fn pressed(context: &egui::Context) -> Vec<Action> {
 pub fn list(ui: &mut Ui) {
     let keys: Vec<_> =
         keys().into_iter().map(|(shortcut, what, _)| (ui.ctx().format_shortcut(&shortcut), what)).collect();
-    super::grid(ui, "shortcuts", |ui| {
+    widgets::grid(ui, "shortcuts", |ui| {
         for (how, what) in MOUSE.map(|(how, what)| (how.to_owned(), what)).into_iter().chain(keys) {
             ui.weak(how);
             ui.label(what);

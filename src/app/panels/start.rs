@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use eframe::egui::{RichText, Ui, vec2};
 
-use crate::app::theme::{self, Icon, Look};
+use crate::app::theme::{self, Icon};
+use crate::app::widgets::{self, Look};
 use crate::app::{Action, Question, Source};
 
 pub fn show(ui: &mut Ui, recent: &[PathBuf], autosaves: &[PathBuf], actions: &mut Vec<Action>) {
@@ -14,24 +15,24 @@ pub fn show(ui: &mut Ui, recent: &[PathBuf], autosaves: &[PathBuf], actions: &mu
         ui.weak("Open a head CT or a skull mask, or drop one on this window.");
         ui.add_space(18.0);
         let mut offer = |ui: &mut Ui, icon, label: &str, look, action| {
-            actions.extend(theme::button(ui, icon, label, look, vec2(320.0, 38.0)).clicked().then_some(action))
+            actions.extend(widgets::button(ui, icon, label, look, vec2(320.0, 38.0)).clicked().then_some(action))
         };
         if let Some(autosave) = autosaves.first() {
             ui.colored_label(theme::WARNING, "Calvaria stopped with work that was not saved.");
-            offer(ui, Icon::UNDO, "Restore unsaved work", Look::Next, Action::Open(Source::Autosave(autosave.clone())));
-            offer(ui, Icon::CROSS, "Discard it", Look::Plain, Action::DropAutosave(autosave.clone()));
+            offer(ui, Icon::Undo2, "Restore unsaved work", Look::Lit, Action::Open(Source::Autosave(autosave.clone())));
+            offer(ui, Icon::X, "Discard it", Look::Plain, Action::DropAutosave(autosave.clone()));
             ui.add_space(18.0);
         }
         offer(
             ui,
-            Icon::FOLDER,
+            Icon::FolderOpen,
             "Open DICOM folder",
-            if autosaves.is_empty() { Look::Next } else { Look::Plain },
+            Look::lit_if(autosaves.is_empty()),
             Action::Ask(Question::OpenFolder),
         );
-        offer(ui, Icon::FILE, "Open file", Look::Plain, Action::Ask(Question::OpenFile));
-        offer(ui, Icon::SKULL, "Try the demo head", Look::Plain, Action::Open(Source::Demo));
-        ui.label(RichText::new("DICOM, zip, NIfTI, NRRD or a saved case").small().weak());
+        offer(ui, Icon::File, "Open file", Look::Plain, Action::Ask(Question::OpenFile));
+        offer(ui, Icon::Skull, "Try the demo head", Look::Plain, Action::Open(Source::Demo));
+        ui.label(RichText::new("DICOM, zip, NIfTI, NRRD, STL or a saved case").small().weak());
         if !recent.is_empty() {
             ui.add_space(18.0);
             ui.weak("Recent cases");

@@ -1,5 +1,7 @@
 //! Each view's texture. It is only drawn again when what it shows has changed, so an idle window does no work.
 
+use std::collections::HashMap;
+
 use eframe::egui::{self, Color32, Rect, Ui};
 use eframe::egui_wgpu::RenderState;
 
@@ -25,8 +27,8 @@ pub struct Graphics {
     state: RenderState,
     pub renderer: Renderer,
     canvases: [Option<Canvas>; 4],
-    /// For each slice view, those of the implants and those of the guides.
-    outlines: [[Option<Outline>; 2]; 3],
+    /// By view and by layer.
+    outlines: HashMap<(usize, usize), Outline>,
 }
 
 impl Graphics {
@@ -79,8 +81,8 @@ impl Graphics {
     pub fn outline(&mut self, view: usize, layer: usize, shapes: Vec<Shape>, camera: &Camera) -> &[[Point; 2]] {
         let normal = camera.axes()[2];
         let plane = [normal * camera.target.coords.dot(&normal), normal].map(Point::from);
-        self.outlines[view][layer].take_if(|outline| outline.0 != shapes || outline.1 != plane);
+        self.outlines.retain(|&key, outline| key != (view, layer) || (outline.0 == shapes && outline.1 == plane));
         let cut = || shapes.iter().flat_map(Shape::meshes).flat_map(|mesh| mesh.section(plane[0], normal)).collect();
-        &self.outlines[view][layer].get_or_insert_with(|| (shapes.clone(), plane, cut())).2
+        &self.outlines.entry((view, layer)).or_insert_with(|| (shapes.clone(), plane, cut())).2
     }
 }

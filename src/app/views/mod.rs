@@ -3,27 +3,31 @@
 mod canvas;
 mod fixtures;
 mod layers;
+mod marks;
 mod outlines;
 mod overlay;
 mod scene;
 mod slice;
+mod surfaces;
 
 use std::sync::Arc;
 
 use eframe::egui::{self, Rect, Sense, Ui, vec2};
 
+use super::exhibit::Exhibit;
+use super::measuring::Measurement;
 use super::theme::{self, Icon};
 use super::tools::Tool;
-use super::{Action, Message, Session};
+use super::{Action, Question, Session};
 use crate::implant::Edit;
 use crate::io::Head;
-use crate::render::{Camera, Colouring};
+use crate::render::Camera;
 use crate::volume::{Point, Vector};
 pub use canvas::Graphics;
 pub use layers::Layers;
 use outlines::Sight;
 use overlay::Frame;
-pub use scene::Mould;
+pub use overlay::side_letter;
 
 pub const BONE_WINDOW_HU: [f32; 2] = [-500.0, 1500.0];
 pub const SOFT_WINDOW_HU: [f32; 2] = [-135.0, 215.0];
@@ -36,20 +40,13 @@ pub struct Viewing {
     /// Where each view was last drawn.
     frames: [Option<Frame>; 4],
     pub crosshair: Point,
-    pub window_hu: [f32; 2],
-    pub show_overlay: bool,
-    pub layers: Layers,
-    pub colouring: Colouring,
     /// While there is one, the 3D view shows it in place of the head.
-    pub mould: Option<Mould>,
-    /// How far from the crosshair the 3D view is cut open, if it is.
-    pub cut_mm: Option<f32>,
+    pub exhibit: Option<Exhibit>,
+    pub measurements: Vec<Measurement>,
+    /// Whether a picture is being taken, which the views' own buttons stay out of.
+    pub is_posing: bool,
     cut_normal: Vector,
-    pub slide_mm: f32,
-    /// The place round the rim, from 0 to 1, whose section stands in for the sagittal view.
-    pub rim: Option<f32>,
     rim_span_mm: f32,
-    pub hide_patient: bool,
     enlarged: Option<usize>,
     /// The HU under the pointer, and where that is.
     pub probe: Option<(Point, f32)>,
@@ -63,17 +60,11 @@ impl Viewing {
             cameras: sides.map(|side| Camera::upright(head.centre - Vector::z() * 5.0, side, 235.0)),
             frames: [None; 4],
             crosshair: head.centre,
-            window_hu: BONE_WINDOW_HU,
-            show_overlay: true,
-            layers: Layers::AFTER,
-            colouring: Colouring::Plain,
-            mould: None,
-            cut_mm: None,
+            exhibit: None,
+            measurements: Vec::new(),
+            is_posing: false,
             cut_normal: Vector::z(),
-            slide_mm: 0.0,
-            rim: None,
             rim_span_mm: 45.0,
-            hide_patient: false,
             enlarged: None,
             probe: None,
         }
@@ -96,8 +87,12 @@ impl Viewing {
     /// Cuts the 3D view open through the crosshair, along the present line of sight, and turns to see the cut.
     pub fn cut_open(&mut self) {
         let [right, _, towards] = self.cameras[SCENE].axes();
-        (self.cut_mm, self.cut_normal) = (Some(0.0), right);
+        self.cut_normal = right;
         self.look_from(right + towards * 0.6);
+    }
+
+    pub fn rect_of(&self, view: usize) -> Option<Rect> {
+        Some(self.frames.get(view)?.as_ref()?.rect)
     }
 
     pub fn on_screen(&self, view: usize, point: Point) -> Option<egui::Pos2> {
@@ -148,19 +143,12 @@ fn pulled_mm(sight: &Sight, at: Point, pointer: egui::Pos2) -> f32 {
 }
 
 /// Feeds the pointer to the pen.
-fn use_pen(
-    session: &mut Session,
-    response: &egui::Response,
-    sight: &Sight,
-    actions: &mut Vec<Action>,
-) -> Result<(), &'static str> {
+fn use_pen(session: &mut Session, response: &egui::Response, sight: &Sight, actions: &mut Vec<Action>) {
     let tool = session.pen.tool;
     if Tool::OUTLINING.contains(&tool) {
-        sight.use_pen(session, response, actions);
-        return Ok(());
+        return sight.use_pen(session, response, actions);
     } else if tool == Tool::Select {
-        sight.move_fixtures(session, response);
-        return Ok(());
+        return sight.move_fixtures(session, response);
     }
     let Sight { frame, under, .. } = sight;
     let primary = egui::PointerButton::Primary;
@@ -175,6 +163,11 @@ fn use_pen(
         pressed_at.into_iter().chain(response.interact_pointer_pos().filter(|_| goes_on || response.clicked()));
     let points: Vec<Point> = places.map_while(under).collect();
     let pen = &mut session.pen;
+    let slice_normal = sight.is_slice.then(|| frame.camera.axes()[2]);
+    // An angle lies in one view, and starts afresh in another.
+    if !points.is_empty() && std::mem::replace(&mut pen.slice_normal, slice_normal) != slice_normal {
+        pen.clicks.clear();
+    }
     for point in points {
         // In 3D the pointer can slip off an edge onto what lies far behind, and a stroke must not bridge that.
         if !tool.paints().is_some_and(|_| {
@@ -183,60 +176,73 @@ fn use_pen(
             pen.path.push(point);
         }
     }
-    match (tool, pen.path.first().zip(pen.path.last())) {
-        (Tool::Ruler, Some((&from, &to))) => pen.ruler = Some([from, to]),
-        (_, Some((&at, _))) if tool.raises() => {
+    match (tool, pen.path.first()) {
+        (_, Some(&at)) if tool.raises() => {
             let pulled = response.interact_pointer_pos().map(|pointer| pulled_mm(sight, at, pointer));
             pen.rise_mm = pulled.filter(|_| !response.clicked()).unwrap_or(pen.rise_mm);
         }
-        (Tool::Navigate | Tool::Contrast, Some((&at, _))) => session.viewing.crosshair = at,
+        (Tool::Navigate | Tool::Contrast, Some(&at)) => session.viewing.crosshair = at,
         _ => {}
     }
-    if response.clicked() || response.drag_stopped() { session.lift_pen() } else { Ok(()) }
+    if response.clicked() || response.drag_stopped() {
+        actions.extend(session.lift_pen().err().map(Action::Refuse));
+    }
 }
 
-pub fn show(
-    ui: &mut Ui,
-    session: &mut Session,
-    graphics: &mut Graphics,
-    message: &mut Option<Message>,
-    actions: &mut Vec<Action>,
-) {
+/// A small button in a view's upper right corner, counted from the right.
+fn corner_button(ui: &Ui, rect: Rect, place: f32, icon: Icon, label: String, hint: &str) -> bool {
+    const SIDE: f32 = 24.0;
+    let corner = Rect::from_min_size(rect.right_top() + vec2(-3.0 - SIDE * (place + 1.0), 3.0), vec2(SIDE, SIDE));
+    let button = ui.interact(corner, ui.scope_id().with(&label), Sense::click()).on_hover_text(hint);
+    button.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Button, true, &label));
+    theme::paint_icon(
+        ui.painter(),
+        icon,
+        corner.center(),
+        15.0,
+        if button.hovered() { theme::TEXT } else { theme::QUIET },
+    );
+    button.clicked()
+}
+
+fn corner_buttons(ui: &Ui, rect: Rect, view: usize, viewing: &mut Viewing, actions: &mut Vec<Action>) {
+    let name = NAMES[view];
+    let hint = "Fill the window with this view, or go back to all four";
+    if corner_button(ui, rect, 0.0, Icon::Maximize2, format!("Enlarge {name}"), hint) {
+        viewing.enlarged = viewing.enlarged.xor(Some(view));
+        ui.ctx().request_repaint();
+    }
+    if corner_button(ui, rect, 1.0, Icon::Camera, format!("Save a picture of {name}"), "Save a picture of this view") {
+        actions.push(Action::Ask(Question::Picture(view)));
+    }
+}
+
+pub fn show(ui: &mut Ui, session: &mut Session, graphics: &mut Graphics, actions: &mut Vec<Action>) {
     session.viewing.probe = None;
     session.viewing.frames = [None; 4];
     let current = session.case.parts().and_then(|parts| parts.implant(session.selected));
-    session.viewing.mould.take_if(|mould| current.is_none_or(|implant| !Arc::ptr_eq(implant, &mould.of)));
+    session.viewing.exhibit.take_if(|shown| current.is_none_or(|implant| !Arc::ptr_eq(implant, &shown.of)));
     for (view, rect) in layout(ui.max_rect(), session.viewing.enlarged).into_iter().enumerate() {
         let Some(rect) = rect.filter(|rect| rect.is_positive()) else { continue };
         let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(rect).id_salt(view));
         ui.set_clip_rect(rect);
         let response = ui.interact(rect, ui.scope_id().with("view"), Sense::CLICK | Sense::DRAG);
         response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Image, true, format!("{} view", NAMES[view])));
-        let (frame, used) = if view == SCENE {
+        let frame = if view == SCENE {
             scene::show(ui, &response, session, graphics, actions)
         } else {
             slice::show(ui, &response, view, session, graphics, actions)
         };
-        if let Err(text) = used {
-            *message = Some(Message { text: text.into(), is_error: true });
-        }
-        frame.pen(ui, &mut session.pen, response.hover_pos());
+        let diameter_mm = session.pen.tool.diameter_mm(&mut session.controls).map(|(mm, _)| *mm);
+        response
+            .hover_pos()
+            .zip(diameter_mm)
+            .into_iter()
+            .for_each(|(pointer, mm)| frame.pen(ui, &session.pen, pointer, mm));
         frame.scale_bar(ui);
         session.viewing.frames[view] = Some(frame);
-
-        let corner = Rect::from_min_size(rect.right_top() + vec2(-26.0, 4.0), vec2(22.0, 22.0));
-        let enlarge = ui
-            .interact(corner, ui.scope_id().with("enlarge"), Sense::click())
-            .on_hover_text("Fill the window with this view, or go back to all four");
-        enlarge.widget_info(|| egui::WidgetInfo::labeled(egui::Role::Button, true, format!("Enlarge {}", NAMES[view])));
-        Icon::EXPAND.paint(
-            ui.painter(),
-            corner.shrink(5.0),
-            if enlarge.hovered() { theme::TEXT } else { theme::QUIET },
-        );
-        if enlarge.clicked() {
-            session.viewing.enlarged = session.viewing.enlarged.xor(Some(view));
-            ui.ctx().request_repaint();
+        if !session.viewing.is_posing {
+            corner_buttons(ui, rect, view, &mut session.viewing, actions);
         }
     }
 }

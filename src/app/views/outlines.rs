@@ -171,13 +171,17 @@ impl Sight<'_> {
                 overlay::label(ui, above, Align2::CENTER_BOTTOM, &(index + 1).to_string(), theme::OUTLINE);
             }
         }
-        match Outline::through_clicks(pen.clicks.clone(), self.head_centre) {
-            Ok(outline) => self.paint_curve(ui, &outline, theme::OUTLINE),
-            Err(_) => self.paint_line(ui, &pen.clicks, theme::OUTLINE),
+        if pen.tool == Tool::Draw {
+            match Outline::through_clicks(pen.clicks.clone(), self.head_centre) {
+                Ok(outline) => self.paint_curve(ui, &outline, theme::OUTLINE),
+                Err(_) => self.paint_line(ui, &pen.clicks, theme::OUTLINE),
+            }
+            self.paint_points(ui, &pen.clicks);
         }
-        self.paint_points(ui, &pen.clicks);
         self.paint_fixture(ui, session);
-        if pen.tool == Tool::CutBack {
+        if let (Tool::Joint, [from, .., to]) = (pen.tool, &pen.path[..]) {
+            ui.painter().line_segment([from, to].map(|&end| self.frame.project(end)), Stroke::new(2.0, theme::TEXT));
+        } else if pen.tool == Tool::CutBack {
             ui.painter()
                 .line(pen.path.iter().map(|&at| self.frame.project(at)).collect(), Stroke::new(2.0, theme::TEXT));
         }

@@ -98,11 +98,11 @@ impl Frame {
         let (bar, mut mesh) =
             (Rect::from_min_size(self.rect.min + vec2(10.0, 52.0), vec2(10.0, 110.0)), egui::Mesh::default());
         for (step, colour) in (0..).zip(map.colours) {
-            let ([r, g, b], share) = (colour.map(|part| (255.0 * part) as u8), step as f32 / 4.0);
+            let share = step as f32 / 4.0;
             let y = bar.bottom() - share * bar.height();
             [bar.left(), bar.right()]
                 .into_iter()
-                .for_each(|x| mesh.colored_vertex(egui::pos2(x, y), Color32::from_rgb(r, g, b)));
+                .for_each(|x| mesh.colored_vertex(egui::pos2(x, y), theme::flat(colour)));
             if step > 0 {
                 mesh.add_triangle(2 * step - 2, 2 * step - 1, 2 * step);
                 mesh.add_triangle(2 * step - 1, 2 * step + 1, 2 * step);
@@ -119,40 +119,24 @@ impl Frame {
         label(ui, bar.min - vec2(2.0, 10.0), Align2::LEFT_BOTTOM, &format!("{title}, mm"), theme::TEXT);
     }
 
-    /// The tool's size at the pointer, the stroke that is under way, and the ruler.
-    pub fn pen(&self, ui: &Ui, pen: &mut Pen, pointer: Option<Pos2>) {
+    /// The tool's size at the pointer, and the stroke that is under way.
+    pub fn pen(&self, ui: &Ui, pen: &Pen, pointer: Pos2, diameter_mm: f32) {
         let colour = match pen.tool {
             Tool::Bone => theme::GOOD,
             Tool::NotBone => theme::OUTLINE,
             _ => theme::TEXT,
         };
-        let width = pen.diameter_mm().map(|(mm, _)| self.points(*mm));
-        if let Some((pointer, width)) = pointer.zip(width) {
-            ui.painter().circle_stroke(pointer, width / 2.0, Stroke::new(1.0, colour));
-            if pen.tool.paints().is_some() {
-                ui.painter().line(
-                    pen.path.iter().map(|&point| self.project(point)).collect(),
-                    Stroke::new(width, colour.gamma_multiply(0.5)),
-                );
-            } else if pen.rise_mm != 0.0 {
-                label(
-                    ui,
-                    pointer + vec2(14.0, 0.0),
-                    Align2::LEFT_CENTER,
-                    &format!("{:+.1} mm", pen.rise_mm),
-                    theme::WARNING,
-                );
-            }
-        }
-        if let Some([from, to]) = pen.ruler {
-            let ends = [from, to].map(|point| self.project(point));
-            ui.painter().line_segment(ends, Stroke::new(1.5, theme::WARNING));
-            ui.painter().extend(ends.map(|end| egui::Shape::circle_filled(end, 2.5, theme::WARNING)));
+        let width = self.points(diameter_mm);
+        ui.painter().circle_stroke(pointer, width / 2.0, Stroke::new(1.0, colour));
+        if pen.tool.paints().is_some() {
+            let path = pen.path.iter().map(|&point| self.project(point)).collect();
+            ui.painter().line(path, Stroke::new(width, colour.gamma_multiply(0.5)));
+        } else if pen.rise_mm != 0.0 {
             label(
                 ui,
-                ends[1] + vec2(8.0, -4.0),
-                Align2::LEFT_BOTTOM,
-                &format!("{:.1} mm", (to - from).norm()),
+                pointer + vec2(14.0, 0.0),
+                Align2::LEFT_CENTER,
+                &format!("{:+.1} mm", pen.rise_mm),
                 theme::WARNING,
             );
         }
