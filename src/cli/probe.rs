@@ -194,7 +194,7 @@ impl Probe {
                     output,
                     outputs
                         .iter()
-                        .flat_map(|volume| bytemuck::cast_slice(&volume.values))
+                        .flat_map(|volume| bytemuck::cast_slice::<f32, u8>(&volume.values))
                         .copied()
                         .collect::<Vec<u8>>(),
                 )?;

@@ -3,6 +3,7 @@
 //! Every tensor is a stack of planes along z. A 2D network treats each plane on its own, so it runs on a whole volume
 //! as if that were its batch.
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use super::RunError;
@@ -220,6 +221,18 @@ impl Network {
 
     pub fn output_channels(&self) -> usize {
         self.channels[self.steps.len()]
+    }
+
+    /// Tells networks apart, by their steps' inputs and their convolutions' weights.
+    pub(super) fn digest(&self) -> u64 {
+        let mut hasher = rustc_hash::FxHasher::default();
+        for step in &self.steps {
+            step.inputs.hash(&mut hasher);
+            if let Operation::Convolution(convolution) = &step.operation {
+                hasher.write(bytemuck::cast_slice(&convolution.weights));
+            }
+        }
+        hasher.finish()
     }
 
     /// Whether the network is two-dimensional.

@@ -9,8 +9,10 @@ mod fuse;
 mod gpu;
 mod graph;
 mod model;
+mod needed;
 mod onnx;
 mod schedule;
+mod trial;
 
 use crate::progress::Cancelled;
 pub use device::{Device, Engine};
@@ -44,4 +46,11 @@ pub enum RunError {
     NotFinite,
     #[error(transparent)]
     Cancelled(#[from] Cancelled),
+}
+
+impl RunError {
+    /// Without the words that say that the GPU failed.
+    fn into_cause(self) -> String {
+        if let Self::Gpu(cause) = self { cause } else { self.to_string() }
+    }
 }

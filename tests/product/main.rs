@@ -6,6 +6,7 @@ mod cases;
 mod checks;
 mod command_line;
 mod completion;
+mod devices;
 mod dicom;
 mod fields;
 mod fixation;

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::support::{CPU, assert_near, assert_says, damaged, on_every_executor, quiet};
 
-fn models() -> PathBuf {
+pub fn models() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("assets/models")
 }
 
@@ -21,7 +21,7 @@ fn recorded(part: &str) -> Value {
 }
 
 /// The same waves as the recording's.
-fn waves(channels: usize, size: [usize; 3]) -> Vec<Volume<f32>> {
+pub fn waves(channels: usize, size: [usize; 3]) -> Vec<Volume<f32>> {
     let wave = |c: usize, [x, y, z]: [usize; 3]| {
         1.0 + (0.31 * x as f32 + 0.17 * y as f32 + c as f32).sin() * (0.23 * z as f32 - 0.11 * y as f32).cos()
     };
@@ -126,28 +126,6 @@ fn a_models_folder_loads_and_each_fault_in_it_is_named() {
     assert_says(load().unwrap_err(), "1 channels in and 3 out");
     std::fs::write(folder.path().join("network.onnx"), network).unwrap();
     assert_eq!(load().unwrap(), calvaria::nn::Role::Segmentation);
-}
-
-#[test]
-fn the_fastest_kernels_are_kept_on_disk_and_used_again_unless_they_are_another_drivers() {
-    let folder = tempfile::tempdir().unwrap();
-    let (input, file) = (folder.path().join("in"), folder.path().join("calvaria/kernels.json"));
-    std::fs::write(&input, vec![0; 2 * 8 * 8 * 4]).unwrap();
-    let run = || {
-        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_calvaria"));
-        command.args(["--device", "gpu", "probe", "network"]).arg(models().join("bayat/upsampler.onnx")).arg(&input);
-        command.arg(folder.path().join("out")).args(["8", "8", "1"]).env("XDG_CACHE_HOME", folder.path());
-        assert!(command.output().unwrap().status.success());
-        std::fs::read_to_string(&file).unwrap()
-    };
-    let mut kept: Value = serde_json::from_str(&run()).unwrap();
-    assert!(kept[1].as_object().unwrap().len() >= 5, "{kept}");
-    kept[1].as_object_mut().unwrap().values_mut().for_each(|kernel| *kernel = "direct".into());
-    std::fs::write(&file, kept.to_string()).unwrap();
-    assert_eq!(run(), kept.to_string());
-    kept[0] = "another driver".into();
-    std::fs::write(&file, kept.to_string()).unwrap();
-    assert!(!run().contains("another driver"));
 }
 
 #[test]

@@ -235,20 +235,6 @@ fn a_convolution_of_a_skip_link_beside_an_upsampled_tensor_in_either_order() {
     }
 }
 
-/// `scripts/test` asks for this where it has a driver with cooperative matrices.
-#[test]
-#[ignore = "needs cooperative matrices"]
-fn the_cpu_takes_over_where_the_matrix_kernel_overflows() {
-    let (mut graph, input) = (Graph::new(4, 3), each(4, [6, 5, 4], |_, _| 1e6));
-    let expected = SAME.apply(&mut graph, "x", &input).1;
-    let engines = Engine::new(Device::Gpu).unwrap().by_kernel();
-    let engine = &engines.iter().find(|engine| engine.0 == Kernel::Matrix).unwrap().1;
-    let outputs =
-        engine.run(&Network::from_onnx(&graph.bytes(), None).unwrap(), Request::new(&input, "", &quiet())).unwrap();
-    assert_near(outputs[3][[2, 2, 2]], expected[3][[2, 2, 2]], 100.0);
-    assert_says(engine.description(), "because the GPU failed");
-}
-
 #[test]
 fn instance_norm_and_a_gate_use_the_volume_in_3d_and_each_plane_in_2d() {
     for dimensions in [2, 3] {

@@ -4,9 +4,9 @@ use pulp::Simd;
 
 use super::Job;
 use super::kernel::{self, Tap};
-use super::needed::spans;
 use super::plane::{Band, GROUP, Line};
 use crate::nn::graph::LANES;
+use crate::nn::needed::spans;
 
 /// The taps of one output row, for the voxels from `first_x` on that read the same weights.
 #[inline(always)]

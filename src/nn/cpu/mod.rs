@@ -2,7 +2,6 @@
 
 mod direct;
 mod kernel;
-mod needed;
 mod plane;
 mod simple;
 mod winograd;
@@ -14,9 +13,9 @@ use rayon::prelude::*;
 
 use super::RunError;
 use super::graph::{Activation, Convolution, LANES, Network, Operation, Shape};
-use super::schedule::{Executor, Input};
+use super::needed::Needed;
+use super::schedule::{self, Executor, Input, Request, Sink};
 use crate::volume::{Volume, simd};
-use needed::Needed;
 use plane::{BAND, Band, GROUP, Layout, Line, Plane, Source};
 
 thread_local! {
@@ -67,7 +66,12 @@ pub fn instructions() -> &'static str {
     pulp::Arch::new().dispatch(Name)
 }
 
-pub struct Cpu<'a> {
+pub fn run(network: &Network, request: Request, sink: &mut Sink) -> Result<(), RunError> {
+    let shapes = network.shapes(request.inputs[0].grid.size)?;
+    schedule::run(Cpu::new(network, &shapes, request.wanted), network, &shapes, request, sink)
+}
+
+struct Cpu<'a> {
     network: &'a Network,
     /// By step.
     weights: Vec<Vec<Line>>,
@@ -78,7 +82,7 @@ pub struct Cpu<'a> {
 }
 
 impl<'a> Cpu<'a> {
-    pub fn new(network: &'a Network, shapes: &[Shape], wanted: Option<&'a Volume<u8>>) -> Self {
+    fn new(network: &'a Network, shapes: &[Shape], wanted: Option<&'a Volume<u8>>) -> Self {
         let weights = network.steps.par_iter().map(|step| match &step.operation {
             Operation::Convolution(convolution) if winograd::suits(convolution) => {
                 plane::lines(&winograd::weights(convolution))

@@ -9,8 +9,8 @@ use crate::volume::simd;
 #[inline(always)]
 fn each(value: impl Fn(usize) -> f32) -> Line {
     let mut line = Line::default();
-    for c in 0..LANES {
-        line.0[c] = value(c);
+    for (channel, lane) in line.0.iter_mut().enumerate() {
+        *lane = value(channel);
     }
     line
 }

@@ -6,9 +6,9 @@ use pulp::Simd;
 
 use super::Job;
 use super::kernel::{self, Tap};
-use super::needed::spans;
 use super::plane::{BAND, Band, GROUP, Line};
 use crate::nn::graph::{Convolution, LANES};
+use crate::nn::needed::spans;
 
 const SIDE: usize = BAND + 2;
 const POINTS: usize = SIDE * SIDE;

@@ -3,7 +3,8 @@
 use crate::nn::graph::{Activation, LANES, Network, Operation};
 
 impl Network {
-    pub(in crate::nn) fn reading_through(&self) -> Self {
+    /// The network so changed, and which of the present tensors it still stores.
+    pub(in crate::nn) fn reading_through(&self) -> (Self, Vec<bool>) {
         let readers = |tensor: usize| self.steps.iter().flat_map(|step| &step.inputs).filter(|&&t| t == tensor).count();
         let maker = |tensor: usize| {
             let step = &self.steps[tensor.checked_sub(1)?];
@@ -28,7 +29,7 @@ impl Network {
         }
         let renumbered = |tensor: usize| stored[..tensor].iter().filter(|&&stored| stored).count();
         steps.iter_mut().flat_map(|step| &mut step.inputs).for_each(|tensor| *tensor = renumbered(*tensor));
-        Self {
+        let network = Self {
             steps: steps.into_iter().zip(&stored[1..]).filter_map(|(step, stored)| stored.then_some(step)).collect(),
             channels: self
                 .channels
@@ -37,6 +38,7 @@ impl Network {
                 .filter_map(|(&count, stored)| stored.then_some(count))
                 .collect(),
             planar: self.planar,
-        }
+        };
+        (network, stored)
     }
 }

@@ -1,8 +1,10 @@
 //! The GPU executor, on cubecl. Slabs stay on the device from upload to download.
 
+mod adapter;
 mod common;
 mod conv;
 mod fuse;
+mod record;
 mod simple;
 mod tuner;
 
@@ -12,10 +14,13 @@ use cubecl::prelude::*;
 
 use super::RunError;
 use super::graph::{Network, Operation, Resize, Shape, Step, Window};
-use super::schedule::{Executor, Input};
+use super::needed::Needed;
+use super::schedule::{self, Executor, Input, Request, Sink};
+pub use adapter::Adapter;
 use common::{Buffer, Planes, UNITS, cubes};
 pub use conv::Kernel;
 use conv::{Layer, Operands};
+pub use record::{Record, Watch};
 pub use tuner::Tuner;
 
 /// Small GPUs bind at most 128 MiB a buffer, and a slab is joined with its neighbours' planes to be read.
@@ -53,7 +58,8 @@ fn pool_table(window: &Window, from: [usize; 3], to: [usize; 3]) -> Vec<f32> {
 
 /// How many bytes a network moves to and from the device's memory, if each launch reads each of its inputs once.
 pub fn traffic(network: &Network, size: [usize; 3]) -> Result<usize, RunError> {
-    let (network, mut floats) = (network.reading_through(), 0);
+    let (network, _) = network.reading_through();
+    let mut floats = 0;
     let shapes = network.shapes(size)?;
     let whole = |tensor: usize| plane_floats(&shapes[tensor]) * shapes[tensor].size[2];
     for (index, step) in network.steps.iter().enumerate() {
@@ -65,12 +71,35 @@ pub fn traffic(network: &Network, size: [usize; 3]) -> Result<usize, RunError> {
 
 /// How convolutions get their kernel.
 pub enum Choice<'a> {
-    Fastest(&'a mut Tuner),
+    Fastest(Tuner<'a>),
     /// Wherever it suits.
     Only(Kernel),
 }
 
-pub struct Gpu<'a> {
+pub fn run(
+    adapter: &Adapter,
+    choice: Choice,
+    network: &Network,
+    request: Request,
+    sink: &mut Sink,
+) -> Result<(), RunError> {
+    let size = request.inputs[0].grid.size;
+    let needed = Needed::of(network, &network.shapes(size)?, request.wanted);
+    let (network, stored) = network.reading_through();
+    let needed = needed.into_iter().zip(stored).filter_map(|(needed, stored)| stored.then_some(needed)).collect();
+    let shapes = network.shapes(size)?;
+    let result = adapter::guarded(|| {
+        let gpu = Gpu::new(&adapter.client, choice, &network, &shapes, needed);
+        schedule::run(gpu, &network, &shapes, request, sink)
+    });
+    match result {
+        // Only the CPU can tell a faulty device from damaged weights.
+        Err(RunError::NotFinite) => Err(failure("it gave values that are not numbers")),
+        result => result,
+    }
+}
+
+struct Gpu<'a> {
     client: &'a Client,
     choice: Choice<'a>,
     network: &'a Network,
@@ -78,10 +107,20 @@ pub struct Gpu<'a> {
     /// Both by step. A convolution has a table for each source; another step has one, or its scales and shifts.
     layers: Vec<Option<Layer>>,
     tables: Vec<Vec<Buffer>>,
+    /// By tensor.
+    needed: Vec<Needed<'a>>,
+    /// One number, which a kernel sets when it reads a value that is too large for 16 bits.
+    overflowed: Buffer,
 }
 
 impl<'a> Gpu<'a> {
-    pub fn new(client: &'a Client, choice: Choice<'a>, network: &'a Network, shapes: &'a [Shape]) -> Self {
+    fn new(
+        client: &'a Client,
+        choice: Choice<'a>,
+        network: &'a Network,
+        shapes: &'a [Shape],
+        needed: Vec<Needed<'a>>,
+    ) -> Self {
         let layer = |step: &Step| match &step.operation {
             Operation::Convolution(convolution) => Some(Layer::new(client, step, convolution)),
             _ => None,
@@ -100,8 +139,9 @@ impl<'a> Gpu<'a> {
             };
             tables.iter().map(|values| Buffer::of(client, values)).collect()
         };
-        let (layers, tables) = (network.steps.iter().map(layer), network.steps.iter().zip(&shapes[1..]).map(tables));
-        Self { client, choice, network, shapes, layers: layers.collect(), tables: tables.collect() }
+        let layers = network.steps.iter().map(layer).collect();
+        let tables = network.steps.iter().zip(&shapes[1..]).map(tables).collect();
+        Self { client, choice, network, shapes, layers, tables, needed, overflowed: Buffer::of(client, &[0u32]) }
     }
 
     fn blank(&self, tensor: usize, planes: Range<usize>) -> Result<Planes, RunError> {
@@ -174,8 +214,11 @@ impl Executor for Gpu<'_> {
         let (count, channels, padded) = (cubes(values.len()), slab.shape.channels, slab.shape.padded_channels());
         let voxels = values.len() / channels;
         simple::separate::launch(self.client, count, dim, slab.values.arg(), separate.arg(), voxels, channels, padded);
-        let bytes = self.client.read_one(separate.handle).map_err(failure)?;
-        bytemuck::cast_slice_mut(values).copy_from_slice(&bytes[..voxels * channels * size_of::<f32>()]);
+        let read = self.client.read(vec![separate.handle, self.overflowed.handle.clone()]).map_err(failure)?;
+        if read[1][..size_of::<u32>()] != [0; 4] {
+            return Err(failure("a value was too large for 16 bits"));
+        }
+        bytemuck::cast_slice_mut(values).copy_from_slice(&read[0][..voxels * channels * size_of::<f32>()]);
         Ok(())
     }
 
@@ -193,6 +236,8 @@ impl Executor for Gpu<'_> {
             input: (Shape { size, channels: convolution.inputs }, read),
             added: inputs.get(tables.len()),
             output: &output,
+            needed: self.needed[index + 1],
+            overflowed: &self.overflowed,
         };
         let kernel = match &mut self.choice {
             Choice::Fastest(tuner) => tuner.fastest(client, layer, &operands)?,

@@ -2,10 +2,13 @@
 //!
 //! A transposed convolution is one plain convolution for each *phase*, the remainder of an output's index by the stride.
 
+use std::ops::Range;
+
 use cubecl::prelude::*;
 
 use crate::nn::gpu::common::{Extent, Four, Source, activate};
 use crate::nn::graph::{Activation, Convolution, LANES, Step};
+use crate::nn::needed::Needed;
 
 /// Output `index * phases + phase` reads `taps` inputs from `index * stride + (phase + lead) / phases - back` on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -93,10 +96,40 @@ impl Form {
         weights
     }
 
-    /// One cube for each [`Tile`] of `width` by `height` outputs and `chunks` chunks.
-    pub fn cubes(&self, output: [usize; 3], [width, height, chunks]: [usize; 3]) -> CubeCount {
-        let along = |a: usize, tile: usize| output[a].div_ceil(tile * self.axes[a].phases) * self.axes[a].phases;
-        CubeCount::Static((along(0, width) * self.chunks / chunks) as u32, along(1, height) as u32, output[2] as u32)
+    /// How many tiles of a width and a height lie along x and along y. The tiles of one stretch's phases are neighbours.
+    fn tiles(&self, output: [usize; 3], tile: [usize; 3]) -> [usize; 2] {
+        [0, 1].map(|a| output[a].div_ceil(tile[a] * self.axes[a].phases) * self.axes[a].phases)
+    }
+
+    /// One cube for each [`Tile`] of a width, a height and a number of chunks.
+    pub fn cubes(&self, output: [usize; 3], depth: usize, tile: [usize; 3]) -> CubeCount {
+        let [columns, rows] = self.tiles(output, tile);
+        CubeCount::Static((columns * self.chunks / tile[2]) as u32, rows as u32, depth as u32)
+    }
+
+    /// By plane, row and column of the cubes, one where a cube has an output that is needed.
+    pub fn wanted_cubes(
+        &self,
+        needed: &Needed,
+        output: [usize; 3],
+        planes: Range<usize>,
+        tile: [usize; 3],
+    ) -> Vec<u32> {
+        let [columns, rows] = self.tiles(output, tile);
+        let spanned = |a: usize, index: usize| {
+            let length = tile[a] * self.axes[a].phases;
+            let start = index / self.axes[a].phases * length;
+            start..start + length
+        };
+        let mut wanted = Vec::new();
+        for (z, row) in planes.flat_map(|z| (0..rows).map(move |row| (z, row))) {
+            let stretches = needed.stretches(spanned(1, row), z..z + 1, output[0]);
+            for along in (0..columns).map(|column| spanned(0, column)) {
+                let is_needed = stretches.iter().any(|stretch| stretch.start < along.end && along.start < stretch.end);
+                wanted.extend(std::iter::repeat_n(u32::from(is_needed), self.chunks / tile[2]));
+            }
+        }
+        wanted
     }
 }
 
@@ -175,11 +208,19 @@ impl Reads {
 pub struct Finish {
     pub bias: Box<[Four]>,
     pub added: Box<[Four]>,
+    /// From [`Form::wanted_cubes`].
+    pub wanted: Box<[u32]>,
     pub extent: Extent,
 }
 
 #[cube]
 impl Finish {
+    /// How many of a sum's `stages` this cube computes. One that is not wanted still writes, so that all values are numbers.
+    pub fn stages(&self, stages: usize) -> usize {
+        let cube = (CUBE_POS_Z * CUBE_COUNT_Y + CUBE_POS_Y) * CUBE_COUNT_X + CUBE_POS_X;
+        self.wanted[cube as usize] as usize * stages
+    }
+
     /// Writes four channels of an output, given by its place in the tile, unless it lies beyond the tensor.
     #[allow(clippy::too_many_arguments)]
     pub fn write(

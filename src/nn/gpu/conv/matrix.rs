@@ -13,6 +13,7 @@ use crate::nn::gpu::common::{Four, UNITS};
 const WIDTH: usize = 16;
 const HEIGHT: usize = 8;
 const VOXELS: usize = WIDTH * HEIGHT;
+const LARGEST_HALF: f32 = f16::MAX.to_f32_const();
 
 /// The device's own matrices: `m` voxels by `k` input channels, times `k` by `n` output channels.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -58,6 +59,7 @@ pub fn convolve(
     weights: &[f16],
     finish: &Finish,
     output: &mut [Four],
+    overflowed: &mut [u32],
     #[comptime] form: Form,
     #[comptime] matrices: Matrices,
 ) {
@@ -68,7 +70,9 @@ pub fn convolve(
     let (pitch, area) = (comptime!(patch_size(form)[0]), comptime!(patch_size(form)[0] * patch_size(form)[1]));
     let (taps_x, plane_taps) = (comptime!(form.axes[0].taps), comptime!(form.plane_taps()));
     let (stride_x, stride_y) = (comptime!(form.axes[0].stride), comptime!(form.axes[1].stride));
-    let (own, first_voxel) = (own_tile(&finish.extent, form, comptime!(tile(form))), PLANE_POS as usize * runs * m);
+    let own = own_tile(&finish.extent, form, comptime!(tile(form)));
+    // cubecl 0.11 declares the capability that `PLANE_POS` needs only for a kernel that has an operation on planes.
+    let first_voxel = plane_broadcast(PLANE_POS, 0u32) as usize * runs * m;
     // Both by voxel and channel.
     let mut patch = Shared::<[f16]>::new_aligned_slice(comptime!(16 * area), 32usize);
     let mut results = Shared::<[f32]>::new_aligned_slice(comptime!(16 * VOXELS), 32usize);
@@ -78,7 +82,7 @@ pub fn convolve(
         sums.push(Matrix::<f32>::from_value(MatrixIdent::Accumulator, m, n, k, MatrixLayout::Undefined, 0.0));
     }
 
-    for stage in 0..comptime!(form.axes[2].taps * form.input_chunks()) {
+    for stage in 0..finish.stages(comptime!(form.axes[2].taps * form.input_chunks()).runtime()) {
         let (tap_z, chunk) = (stage / comptime!(form.input_chunks()), stage % comptime!(form.input_chunks()));
         sync_cube();
         for i in range_stepped(UNIT_POS as usize, comptime!(4 * area), UNITS) {
@@ -87,6 +91,10 @@ pub fn convolve(
             #[unroll]
             for lane in 0..4usize {
                 patch[4 * i + lane] = f16::cast_from(value.extract(lane));
+                // A ReLU would hide the infinity.
+                if value.extract(lane).abs() > LARGEST_HALF {
+                    overflowed[0] = 1;
+                }
             }
         }
         sync_cube();

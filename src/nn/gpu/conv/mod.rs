@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::common::{Buffer, Planes, UNITS, extent};
 use crate::nn::graph::{Convolution, Shape, Step};
+use crate::nn::needed::Needed;
 pub use form::Form;
 use form::{FinishLaunch, ReadsLaunch};
 use matrix::Matrices;
@@ -60,6 +61,8 @@ pub struct Operands<'a> {
     pub input: (Shape, Range<usize>),
     pub added: Option<&'a Planes>,
     pub output: &'a Planes,
+    pub needed: Needed<'a>,
+    pub overflowed: &'a Buffer,
 }
 
 impl Layer {
@@ -77,38 +80,37 @@ impl Layer {
 
     /// Computes the first `depth` planes of the output.
     pub fn launch(&self, client: &Client, kernel: Kernel, operands: &Operands, depth: usize) {
-        let Operands { sources, input, added, output } = operands;
+        let Operands { sources, input, added, output, needed, overflowed } = operands;
+        let form = self.form;
+        let halves = self.halves.as_ref().filter(|_| kernel == Kernel::Matrix);
+        let tile = if halves.is_some() { matrix::tile(form) } else { portable::TILE };
+        let planes = output.planes.start..output.planes.start + depth;
+        let cubes = form.cubes(output.shape.size, depth, tile);
+        let wanted = Buffer::of(client, &form.wanted_cubes(needed, output.shape.size, planes, tile));
+
         let [first, second] = [sources[0], sources[sources.len() - 1]].map(|(planes, table)| planes.source(table));
         let reads = ReadsLaunch::new(first, second, extent(&input.0, &input.1));
-        let finish =
-            FinishLaunch::new(self.bias.arg(), added.map_or(&self.bias, |added| &added.values).arg(), output.extent());
-        let cubes = |tile| self.form.cubes([output.shape.size[0], output.shape.size[1], depth], tile);
-        let (form, dim, output) = (self.form, CubeDim::new_1d(UNITS as u32), output.values.arg());
-        if let (Kernel::Matrix, Some((weights, matrices))) = (kernel, &self.halves) {
+        let added = added.map_or(&self.bias, |added| &added.values);
+        let finish = FinishLaunch::new(self.bias.arg(), added.arg(), wanted.arg(), output.extent());
+        let dim = CubeDim::new_1d(UNITS as u32);
+        let output = output.values.arg();
+        if let Some((weights, matrices)) = halves {
+            let weights = weights.arg();
             matrix::convolve::launch(
                 client,
-                cubes(matrix::tile(form)),
-                dim,
-                reads,
-                weights.arg(),
-                finish,
-                output,
-                form,
-                *matrices,
-            );
-        } else {
-            let (weights, shares) = (self.weights.arg(), kernel == Kernel::Tiled);
-            portable::convolve::launch(
-                client,
-                cubes(portable::TILE),
+                cubes,
                 dim,
                 reads,
                 weights,
                 finish,
                 output,
+                overflowed.arg(),
                 form,
-                shares,
+                *matrices,
             );
+        } else {
+            let shares = kernel == Kernel::Tiled;
+            portable::convolve::launch(client, cubes, dim, reads, self.weights.arg(), finish, output, form, shares);
         }
     }
 }

@@ -40,7 +40,7 @@ pub fn convolve(
         sums[i] = Four::new(0.0);
     }
 
-    for stage in 0..comptime!(form.axes[2].taps * form.input_fours) {
+    for stage in 0..finish.stages(comptime!(form.axes[2].taps * form.input_fours).runtime()) {
         let (tap_z, four) = (stage / comptime!(form.input_fours), stage % comptime!(form.input_fours));
         if shares {
             sync_cube();
