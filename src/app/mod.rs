@@ -48,6 +48,7 @@ pub use store::Store;
 use views::Graphics;
 
 /// What the window needs from the machine. Tests give it their own.
+#[derive(Clone)]
 pub struct Environment {
     pub tools: Tools,
     pub reading: ReadOptions,

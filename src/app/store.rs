@@ -6,6 +6,17 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 const RECENT_CASES: usize = 6;
+const STARTS: &str = "back-ends.json";
+/// One unfinished start may be a kill or a power cut. After this many running, a back end always goes last.
+const CRASHES_FOR_GOOD: usize = 2;
+
+/// How the graphics back ends have fared, each by its place in the order.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
+struct Starts {
+    unfinished: Option<usize>,
+    /// An entry for each crash since a back end last worked.
+    crashes: Vec<usize>,
+}
 
 /// Failing to keep any of this must not stop a plan, so write errors are dropped.
 #[derive(Clone)]
@@ -48,15 +59,36 @@ impl Store {
         recent
     }
 
-    /// Which graphics back end to try: the last one, unless that start never reached [`Store::started`].
-    pub fn starting(&self) -> usize {
-        let (last, unfinished): (u8, bool) = self.read("back-end.json");
-        let attempt = last.wrapping_add(unfinished.into());
-        self.write("back-end.json", &(attempt, true));
-        attempt.into()
+    /// Which of `count` graphics back ends to try, in order. One that crashed the last start goes last.
+    pub fn back_ends(&self, count: usize) -> Vec<usize> {
+        let mut starts: Starts = self.read(STARTS);
+        let crashed = starts.unfinished.take();
+        starts.crashes.extend(crashed);
+        let is_trusted = |&back_end: &usize| {
+            let crashes = starts.crashes.iter().filter(|&&other| other == back_end).count();
+            Some(back_end) != crashed && crashes < CRASHES_FOR_GOOD
+        };
+        let (trusted, others): (Vec<_>, Vec<_>) = (0..count).partition(is_trusted);
+        self.write(STARTS, &starts);
+        [trusted, others].concat()
+    }
+
+    pub fn starting(&self, back_end: usize) {
+        self.write(STARTS, &Starts { unfinished: Some(back_end), ..self.read(STARTS) });
     }
 
     pub fn started(&self) {
-        self.write("back-end.json", &(self.read::<(u8, bool)>("back-end.json").0, false));
+        let mut starts: Starts = self.read(STARTS);
+        let working = starts.unfinished.take();
+        starts.crashes.retain(|&back_end| Some(back_end) != working);
+        self.write(STARTS, &starts);
+    }
+
+    /// For a window that has ended with no crash. Returns whether it ended before [`Store::started`].
+    pub fn ended(&self) -> bool {
+        let mut starts: Starts = self.read(STARTS);
+        let was_starting = starts.unfinished.take().is_some();
+        self.write(STARTS, &starts);
+        was_starting
     }
 }

@@ -134,6 +134,21 @@ impl Window {
     }
 }
 
+/// A test that fails leaves a picture of its window in `target/tmp`.
+impl Drop for Window {
+    fn drop(&mut self) {
+        if std::thread::panicking()
+            && let Ok(image) = self.harness.render()
+        {
+            let name = std::thread::current().name().unwrap_or_default().replace("::", "-");
+            let file = std::fs::File::create(format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR"))).unwrap();
+            let mut encoder = png::Encoder::new(file, image.width(), image.height());
+            encoder.set_color(png::ColorType::Rgba);
+            encoder.write_header().and_then(|mut writer| writer.write_image_data(&image)).ok();
+        }
+    }
+}
+
 #[test]
 fn the_main_path_on_the_gpu_gives_the_cpus_skull_and_implant() {
     let home = tempfile::tempdir().unwrap();
@@ -425,10 +440,21 @@ fn an_upside_down_head_is_turned_upright_in_a_prompt() {
 }
 
 #[test]
-fn a_start_that_never_finished_moves_on_to_the_next_back_end() {
+fn a_back_end_that_crashed_goes_last_once_and_for_good_only_after_a_second_crash() {
     let home = tempfile::tempdir().unwrap();
     let store = Store::new(home.path().into());
-    assert_eq!([store.starting(), store.starting()], [0, 1]);
-    store.started();
-    assert_eq!(store.starting(), 1);
+    let start = |finishes: bool| {
+        let first = store.back_ends(3)[0];
+        store.starting(first);
+        if finishes {
+            store.started();
+        }
+        first
+    };
+    assert_eq!([false, true, true].map(start), [0, 1, 0]);
+    assert_eq!([false, true, false, true, true].map(start), [0, 1, 0, 1, 1]);
+
+    store.starting(1);
+    assert!(store.ended(), "it failed as it started");
+    assert_eq!(store.back_ends(3), [1, 2, 0]);
 }
