@@ -1,3 +1,6 @@
+// No console opens behind the window. See `packaging/windows/console.c` for the commands.
+#![windows_subsystem = "windows"]
+
 /// The stages free and take volumes of tens of megabytes all the time. This allocator reuses their pages, where the
 /// system's would hand them back and fault them in again.
 #[global_allocator]
@@ -13,5 +16,12 @@ fn main() -> std::process::ExitCode {
             std::env::set_var("NODEVICE_SELECT", "1")
         };
     }
+    #[cfg(windows)]
+    #[allow(unsafe_code)]
+    // SAFETY: it takes no pointer, and does nothing where the parent has no console.
+    unsafe {
+        use windows_sys::Win32::System::Console::{ATTACH_PARENT_PROCESS, AttachConsole};
+        AttachConsole(ATTACH_PARENT_PROCESS)
+    };
     calvaria::cli::main()
 }

@@ -193,6 +193,7 @@ fn an_earlier_plan_is_replaced_whole_and_other_files_never() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs pdftotext")]
 fn the_patients_name_is_only_exported_on_request_and_stays_text() {
     let mut case = Case::open(FORMAT_1.as_ref()).unwrap();
     Arc::make_mut(&mut case.head).identity.patient_name = "Zebra) Tj (Quagga".into();
@@ -209,6 +210,7 @@ fn the_patients_name_is_only_exported_on_request_and_stays_text() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs pdftotext")]
 fn a_name_in_any_script_is_printed() {
     let mut case = Case::open(FORMAT_1.as_ref()).unwrap();
     for name in ["Łukasz Şahin", "Иванов Иван", "山田太郎", "כהן"] {
@@ -261,6 +263,7 @@ fn what_a_killed_export_or_save_left_behind_does_not_survive_the_next() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs pdftotext")]
 fn the_revision_changes_with_the_part_and_is_in_each_of_its_files() {
     let revision = |change: fn(&mut Plan)| crate::implants::designed(change).revision;
     let usual = revision(|_| ());
