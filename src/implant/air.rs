@@ -20,6 +20,21 @@ pub struct AirCell {
     pub distance_mm: f32,
 }
 
+/// Whether a ray meets bone within the width of a large sinus. `bone` is the distance to it, along the ray.
+fn is_met(bone: impl Fn(f32) -> f32) -> bool {
+    const STEP_MM: f32 = 0.6;
+    const REACH_MM: f32 = 19.0;
+    let mut along_mm = STEP_MM;
+    while along_mm < REACH_MM {
+        let free_mm = bone(along_mm);
+        if free_mm < 0.0 {
+            return true;
+        }
+        along_mm += free_mm.max(STEP_MM);
+    }
+    false
+}
+
 /// The voxels of air around a part that lie within the wall of the skull, not outside a sunken scalp.
 pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> Vec<Point> {
     let bone = skull.sampler(Field::OUTSIDE_MM);
@@ -28,7 +43,7 @@ pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> V
         .filter_map(|d| d.try_normalize(0.1))
         .collect();
     let walled_in = |point: &Point| {
-        let meets_bone = |direction: &&Vector| (1..32).any(|step| bone(point + *direction * (0.6 * step as f32)) < 0.0);
+        let meets_bone = |direction: &&Vector| is_met(|mm| bone(point + *direction * mm));
         directions.iter().filter(|direction| !meets_bone(direction)).nth(MOST_WAYS_OUT).is_none()
     };
     let under_contour = |point: &Point| {

@@ -15,6 +15,8 @@ use crate::volume::{Field, Point, Vector};
 const SEAT_MM: f32 = 3.0;
 /// The colour maps show distances up to this.
 const MAP_MM: f32 = 10.0;
+/// They reach this far past the blank, as a brow does.
+const BEYOND_OUTLINE_MM: f32 = 6.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Spread {
@@ -121,6 +123,9 @@ impl Inspection<'_> {
         let each =
             |value: &(dyn Fn(Point) -> f32 + Sync)| mesh.vertices.par_iter().map(|&vertex| value(vertex)).collect();
         let mirror = crate::volume::Volume::from_fn(sheet.grid, |at| {
+            if self.blank.outline.interpolate(sheet.pixel_at(at)) > BEYOND_OUTLINE_MM {
+                return f32::NAN;
+            }
             let (ray, radius) = (
                 site.pose.lps_from_atlas * chart::mirrored(atlas_from_lps * sheet.ray(at)),
                 sheet.value(&self.blank.top, sheet.centre + sheet.ray(at)),

@@ -52,17 +52,23 @@ pub fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_
         .map(|i| i as f32 * std::f32::consts::TAU / 10.0)
         .map(|turn| in_skull.steps * Vector::new(turn.cos(), turn.sin(), 0.0) * (clearance_mm / voxel_mm))
         .collect();
+    /// Nearer to bone than this, a usual clearance is probed all round.
+    const NEAR_BONE_MM: f32 = 1.0;
     let highest = depth + (OVERHANG_MM / voxel_mm) as usize;
 
     // Each column is swept from above, keeping the nearest that bone has come so far.
     let sweep = |column: usize| {
         let (x, y) = (column % width, column / width);
         let Some(lowest) = (0..depth).find(|&z| part[[x, y, z]] < FAR_MM) else { return Vec::new() };
-        let (mut changes, mut nearest) = (Vec::new(), f32::MAX);
+        let mut changes = Vec::new();
+        let mut nearest = f32::MAX;
+        let mut free_mm = 0.0;
         for z in (lowest..highest).rev() {
             let at = in_skull.position([x, y, z]);
-            let mut here = bone(at);
-            if (here < 1.0 || clearance_mm > 0.6) && nearest > -FAR_MM {
+            // Bone comes no nearer than by the step that was taken, so in the open most steps need no sample.
+            free_mm = if free_mm - voxel_mm > NEAR_BONE_MM { free_mm - voxel_mm } else { bone(at) };
+            let mut here = free_mm;
+            if (here < NEAR_BONE_MM || clearance_mm > 0.6) && nearest > -FAR_MM {
                 // Half steps catch bone that is thinner than a voxel.
                 let above = at + in_skull.steps.column(2) / 2.0;
                 let around = |at: Point| ring.iter().map(|offset| bone(at + offset)).fold(bone(at), f32::min);

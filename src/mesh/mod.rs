@@ -1,5 +1,6 @@
 //! Triangle meshes: extraction from fields, simplification, queries and validity.
 
+mod blocks;
 mod cubes;
 mod extract;
 mod fill;

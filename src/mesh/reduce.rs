@@ -2,62 +2,99 @@
 
 use rayon::prelude::*;
 
+use super::blocks::Block;
+use super::validity::irregular;
 use super::{Mesh, Tree, area_normal, middle};
-use crate::volume::{Grid, Point, Vector, Volume};
+use crate::volume::{Point, Vector};
 
+/// A smaller block is quicker to mend, and leaves more seams at full detail.
+const BLOCK_MM: f32 = 28.0;
 const ATTEMPTS: usize = 6;
+/// The share of the tolerance that the simplifier is allowed. Its own error is a mean, and the tolerance a limit.
+const ERROR_SHARE: f32 = 0.3;
+/// How far round a fault the vertices are kept at the first attempt to mend it, and how much further at each later one.
+const KEPT_MM: f32 = 0.5;
 
-impl Mesh {
-    /// The places where a simplified form of this valid mesh is flawed, or either lies over `tolerance_mm` from the other.
-    fn faults(&self, own: &Tree, simple: &Mesh, tolerance_mm: f32) -> Vec<Point> {
-        let tree = Tree::new(simple);
+type Triangles = Vec<[u32; 3]>;
 
-        let mut faults: Vec<Point> =
-            self.vertices.par_iter().copied().filter(|&vertex| !tree.is_near(vertex, tolerance_mm)).collect();
-        let strays = |&face: &[Point; 3]| !own.is_near(middle(face), tolerance_mm) || area_normal(face).norm() < 1e-7;
-        faults.par_extend(
-            (0..simple.triangles.len()).into_par_iter().map(|index| simple.corners(index)).filter(strays).map(middle),
-        );
-        faults.extend(simple.irregular_vertices().iter().map(|irregular| simple.vertices[irregular.0 as usize]));
-        faults.extend(tree.self_intersections().into_iter().map(|index| middle(simple.corners(index))));
-        faults
-    }
+/// What holds for every block of one mesh.
+struct Reduction {
+    tolerance_mm: f32,
+    /// Both by vertex.
+    normals: Vec<Vector>,
+    locked: Vec<bool>,
+}
 
-    /// The middles of those of some triangles on this mesh's vertices that face against its surface, as in a pleat.
-    fn folds(&self, triangles: &[[u32; 3]], normals: &[Vector]) -> Vec<Point> {
+impl Reduction {
+    /// The places where a simplified block strays from the block, or faces against it, as in a pleat.
+    fn faults(&self, own: &Tree, normals: &[Vector], simple: &Mesh) -> Vec<Point> {
         /// A sliver on a sharp edge may lean this far, as a cosine, from all of its corners' normals.
         const AGAINST: f32 = -0.2;
-        let fold = |triangle: &[u32; 3]| {
-            let face = triangle.map(|vertex| self.vertices[vertex as usize]);
-            let normal = area_normal(face).normalize();
-            triangle.iter().all(|&vertex| normals[vertex as usize].dot(&normal) < AGAINST).then(|| middle(face))
+        const LEAST_AREA_MM2: f32 = 1e-7;
+        let is_faulty = |&(triangle, face): &(&[u32; 3], [Point; 3])| {
+            let (normal, area_mm2) = (area_normal(face).normalize(), area_normal(face).norm());
+            let is_folded = triangle.iter().all(|&vertex| normals[vertex as usize].dot(&normal) < AGAINST);
+            is_folded || area_mm2 < LEAST_AREA_MM2 || !own.is_near(middle(face), self.tolerance_mm)
         };
-        triangles.iter().filter_map(fold).collect()
+        let faces = simple.triangles.iter().zip(simple.faces()).filter(is_faulty).map(|(_, face)| middle(face));
+
+        let tree = Tree::new(simple);
+        // Neighbouring vertices nearly always lie by the same triangle.
+        let mut last = 0;
+        let strays =
+            |&vertex: &Point| tree.near(vertex, self.tolerance_mm, last).inspect(|&near| last = near).is_none();
+        simple.vertices.iter().copied().filter(strays).chain(faces).collect()
+    }
+
+    /// As triangles of the whole mesh. At worst, the block itself.
+    fn of_block(&self, block: &Block) -> Triangles {
+        let own = Tree::new(&block.mesh);
+        let normals = block.own(&self.normals);
+        let mut locked = block.own(&self.locked);
+        let mut simple = block.mesh.clone();
+        for attempt in 1..=ATTEMPTS {
+            let error_mm = ERROR_SHARE * self.tolerance_mm;
+            simple.triangles = block.mesh.simplified(error_mm, &locked, meshopt::SimplifyOptions::None);
+            if simple.triangles.is_empty() {
+                break;
+            }
+            let faults = self.faults(&own, &normals, &simple);
+            if faults.is_empty() {
+                return block.in_whole(&simple.triangles);
+            }
+            let reach_mm = KEPT_MM * attempt as f32;
+            for (locked, vertex) in locked.iter_mut().zip(&simple.vertices) {
+                *locked |= faults.iter().any(|fault| (fault - vertex).norm_squared() < reach_mm * reach_mm);
+            }
+        }
+        block.in_whole(&block.mesh.triangles)
+    }
+}
+
+impl Mesh {
+    /// The vertices of some triangles on this mesh's vertices at which they are not manifold, or cross each other.
+    fn flawed_vertices(&self, triangles: &Triangles) -> Vec<u32> {
+        let simple = self.subset(triangles.iter().copied());
+        let crossing = Tree::new(&simple).self_intersections().into_iter().flat_map(|index| triangles[index]);
+        irregular(triangles).into_iter().map(|(vertex, _)| vertex).chain(crossing).collect()
     }
 
     /// As few triangles as will stay valid and within `tolerance_mm` of this valid mesh. At worst, the mesh itself.
     pub fn reduced(&self, tolerance_mm: f32) -> Self {
-        let mut locked = vec![false; self.vertices.len()];
-        let simplify = |locked: &[bool]| self.simplified(0.3 * tolerance_mm, locked, meshopt::SimplifyOptions::None);
-        let normals = self.vertex_normals();
-        let (own, mut triangles) = rayon::join(|| Tree::new(self), || simplify(&locked));
-        let cells = Grid::around(self.vertices.iter().copied(), nalgebra::Matrix3::identity(), 1.0, 2.0);
-        let cell_from_lps = cells.voxel_from_lps();
-        for attempt in 0..ATTEMPTS {
-            let simple = self.subset(triangles.iter().copied());
-            let mut faults = self.faults(&own, &simple, tolerance_mm);
-            faults.extend(self.folds(&triangles, &normals));
-            if faults.is_empty() {
-                return simple;
+        let (blocks, normals) = rayon::join(|| self.blocks(BLOCK_MM), || self.vertex_normals());
+        let mut reduction = Reduction { tolerance_mm, normals, locked: self.seams(&blocks) };
+        let mut simple: Vec<Triangles> =
+            blocks.par_iter().with_max_len(1).map(|block| reduction.of_block(block)).collect();
+        for attempt in 1..=ATTEMPTS {
+            let joined = simple.concat();
+            let flawed = self.flawed_vertices(&joined);
+            if flawed.is_empty() {
+                return self.subset(joined);
             }
-            // The vertices in the cells around a fault are kept in the next attempt.
-            let mut near = Volume::filled(cells, 0);
-            faults.iter().filter_map(|fault| cells.nearest(cell_from_lps * fault)).for_each(|cell| near[cell] = 1);
-            let near = near.dilated(attempt.div_ceil(2));
-            locked.iter_mut().zip(&self.vertices).for_each(|(locked, vertex)| {
-                *locked |= cells.nearest(cell_from_lps * vertex).is_some_and(|cell| near[cell] == 1)
-            });
-            triangles = simplify(&locked);
+            let near = self.around(&flawed, 2 * attempt);
+            reduction.locked.iter_mut().zip(&near).for_each(|(locked, near)| *locked |= near);
+            let touched = blocks.par_iter().zip(&mut simple).filter(|(block, _)| block.has_any(&near));
+            touched.for_each(|(block, triangles)| *triangles = reduction.of_block(block));
         }
         self.clone()
     }

@@ -6,6 +6,8 @@ use super::{Mesh, area_normal};
 use crate::volume::{Point, Vector};
 
 const LEAF_TRIANGLES: usize = 4;
+/// Fewer are not worth another thread.
+const PARALLEL_TRIANGLES: usize = 8192;
 
 #[derive(Clone, Copy, Default)]
 struct Bounds {
@@ -29,6 +31,11 @@ impl Bounds {
         (vec3(point).max(self.low).min(self.high) - vec3(point)).length()
     }
 
+    #[inline(always)]
+    fn touches(self, other: Self) -> bool {
+        (self.low.cmple(other.high) & other.low.cmple(self.high)).all()
+    }
+
     fn union(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
@@ -48,6 +55,22 @@ pub struct Tree<'a> {
     nodes: Vec<Bounds>,
 }
 
+/// A node, with its triangles.
+#[derive(Clone, Copy)]
+struct Branch<'a> {
+    node: usize,
+    order: &'a [u32],
+}
+
+impl Branch<'_> {
+    /// `None` for a leaf.
+    fn halves(self) -> Option<[Self; 2]> {
+        let (first, second) = self.order.split_at(self.order.len() / 2);
+        let halves = [Self { node: 2 * self.node, order: first }, Self { node: 2 * self.node + 1, order: second }];
+        (self.order.len() > LEAF_TRIANGLES).then_some(halves)
+    }
+}
+
 /// Orders triangles, given with their centres, so that each half of each half lies close together.
 fn sort(triangles: &mut [(Point, u32)]) {
     if triangles.len() > LEAF_TRIANGLES {
@@ -56,7 +79,7 @@ fn sort(triangles: &mut [(Point, u32)]) {
         let (axis, half) = ((high - low).imax(), triangles.len() / 2);
         triangles.select_nth_unstable_by(half, |a, b| a.0[axis].total_cmp(&b.0[axis]));
         let (first, second) = triangles.split_at_mut(half);
-        if half > 4096 {
+        if 2 * half > PARALLEL_TRIANGLES {
             rayon::join(|| sort(first), || sort(second));
         } else {
             sort(first);
@@ -155,15 +178,25 @@ impl<'a> Tree<'a> {
         best
     }
 
-    /// Whether any of the surface is within `mm` of a point. It stops at the first that is.
-    pub fn is_near(&self, point: Point, mm: f32) -> bool {
-        let mut limit = mm;
-        self.search(1, &self.order, &mut limit, &|bounds| bounds.distance(point), &mut |triangle, limit| {
-            if *limit > 0.0 && (closest_on(self.mesh.corners(triangle), point) - point).norm() < mm {
+    /// Some triangle that is within `mm` of a point. The one that is `likely` is tried first.
+    pub fn near(&self, point: Point, mm: f32, likely: usize) -> Option<usize> {
+        let is_near =
+            |triangle: usize| (closest_on(self.mesh.corners(triangle), point) - point).norm_squared() < mm * mm;
+        if likely < self.order.len() && is_near(likely) {
+            return Some(likely);
+        }
+        let mut found = None;
+        self.search(1, &self.order, &mut { mm }, &|bounds| bounds.distance(point), &mut |triangle, limit| {
+            if found.is_none() && Bounds::of(self.mesh.corners(triangle)).distance(point) < mm && is_near(triangle) {
+                found = Some(triangle);
                 *limit = -1.0;
             }
         });
-        limit < 0.0
+        found
+    }
+
+    pub fn is_near(&self, point: Point, mm: f32) -> bool {
+        self.near(point, mm, usize::MAX).is_some()
     }
 
     /// The point of the surface that is nearest to `point`, if it is within `within_mm`.
@@ -185,14 +218,38 @@ impl<'a> Tree<'a> {
         })
     }
 
-    /// Visits the triangles that could touch `face`.
-    pub fn for_nearby(&self, face: [Point; 3], mut visit: impl FnMut(usize)) {
-        let own = Bounds::of(face);
-        let gap = |other: Bounds| (other.low - own.high).max(own.low - other.high).max_element();
-        self.search(1, &self.order, &mut 1e-6, &gap, &mut |triangle, _| {
-            if gap(Bounds::of(self.mesh.corners(triangle))) <= 0.0 {
-                visit(triangle);
-            }
-        });
+    /// Every pair of triangles whose boxes touch and that passes a test, once.
+    pub fn pairs(&self, test: impl Fn(usize, usize) -> bool + Sync) -> Vec<[usize; 2]> {
+        let boxes: Vec<Bounds> = self.mesh.faces().map(Bounds::of).collect();
+        let root = Branch { node: 1, order: &self.order };
+        self.pairs_within(root, &|a, b| boxes[a].touches(boxes[b]) && test(a, b))
+    }
+
+    fn pairs_within(&self, branch: Branch, test: &(impl Fn(usize, usize) -> bool + Sync)) -> Vec<[usize; 2]> {
+        let Some([first, second]) = branch.halves() else {
+            let triangles = || branch.order.iter().map(|&triangle| triangle as usize);
+            let pairs = triangles().flat_map(|a| triangles().filter(move |&b| a < b).map(move |b| [a, b]));
+            return pairs.filter(|&[a, b]| test(a, b)).collect();
+        };
+        let [of_first, of_second] = [first, second].map(|half| move || self.pairs_within(half, test));
+        let is_large = branch.order.len() > PARALLEL_TRIANGLES;
+        let (mut pairs, more) = if is_large { rayon::join(of_first, of_second) } else { (of_first(), of_second()) };
+        pairs.extend(more);
+        self.pairs_between(first, second, test, &mut pairs);
+        pairs
+    }
+
+    fn pairs_between(&self, a: Branch, b: Branch, test: &impl Fn(usize, usize) -> bool, pairs: &mut Vec<[usize; 2]>) {
+        if !self.nodes[a.node].touches(self.nodes[b.node]) {
+            return;
+        }
+        let [larger, other] = if a.order.len() < b.order.len() { [b, a] } else { [a, b] };
+        if let Some(halves) = larger.halves() {
+            return halves.into_iter().for_each(|half| self.pairs_between(half, other, test, pairs));
+        }
+        for &own in larger.order {
+            let all = other.order.iter().map(|&other| [own as usize, other as usize]);
+            pairs.extend(all.filter(|&[a, b]| test(a, b)));
+        }
     }
 }

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 
 use super::tree::pierce;
 use super::{Mesh, Tree, area_normal};
-use crate::volume::Point;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
@@ -20,12 +19,25 @@ pub enum Flaw {
     Bodies(usize),
 }
 
-/// Whether an edge passes through a triangle, with both of its ends further from the plane than rounding could put them.
-fn passes_through(face: [Point; 3], from: Point, to: Point) -> bool {
+/// Whether a side of one triangle passes through another, with which it shares no corner. Both of its ends must lie
+/// further from the plane than rounding could put them.
+fn pierces(mesh: &Mesh, own: usize, other: usize) -> bool {
     const ROUNDING_MM: f32 = 1e-4;
+    let is_apart = mesh.triangles[own].map(|vertex| !mesh.triangles[other].contains(&vertex));
+    if is_apart.into_iter().filter(|&is_apart| is_apart).count() < 2 {
+        return false;
+    }
+    let corners = mesh.corners(own);
+    let face = mesh.corners(other);
     let normal = area_normal(face).normalize();
-    let (a, b) = ((from - face[0]).dot(&normal), (to - face[0]).dot(&normal));
-    a.min(b) < -ROUNDING_MM && a.max(b) > ROUNDING_MM && pierce(face, from, to - from).is_some()
+    let heights = corners.map(|corner| (corner - face[0]).dot(&normal));
+    [[0, 1], [1, 2], [2, 0]].into_iter().any(|[from, to]| {
+        let straddles = heights[from].min(heights[to]) < -ROUNDING_MM && heights[from].max(heights[to]) > ROUNDING_MM;
+        straddles
+            && is_apart[from]
+            && is_apart[to]
+            && pierce(face, corners[from], corners[to] - corners[from]).is_some()
+    })
 }
 
 /// The vertices around which the triangles do not form exactly one closed fan.
@@ -66,20 +78,9 @@ impl Mesh {
 }
 
 impl Tree<'_> {
-    /// The triangles that have an edge through another triangle of the mesh.
+    /// The triangles that cross another of the mesh.
     pub fn self_intersections(&self) -> Vec<usize> {
-        let mesh = self.mesh();
-        let crosses = |&index: &usize| {
-            let (own, face, mut found) = (mesh.triangles[index], mesh.corners(index), false);
-            self.for_nearby(face, |other| {
-                let apart = |side: usize| !mesh.triangles[other].contains(&own[side % 3]);
-                found |= (0..3).any(|i| {
-                    apart(i) && apart(i + 1) && passes_through(mesh.corners(other), face[i], face[(i + 1) % 3])
-                });
-            });
-            found
-        };
-        (0..mesh.triangles.len()).into_par_iter().filter(crosses).collect()
+        self.pairs(|a, b| pierces(self.mesh(), a, b) || pierces(self.mesh(), b, a)).into_flattened()
     }
 
     /// The first reason why the mesh is not one closed, manifold, outward body that is free of self-intersection.

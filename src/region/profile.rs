@@ -3,7 +3,7 @@
 use super::sheet::{self, Image, Sheet};
 use crate::complete::{Bone, Defect, Pose, chart};
 use crate::segment::Skull;
-use crate::volume::{Field, Grid, Point, Volume};
+use crate::volume::{Bits, Field, Grid, Point, Volume};
 
 /// A wall that rises more steeply than this, seen from the centre, is not vault: it is the orbit, or the skull's base.
 const STEEPEST: f32 = 1.7;
@@ -53,6 +53,17 @@ fn seam_zone(missing: &Field) -> Field {
     missing.resample(coarse, Field::OUTSIDE_MM).offset(SEAM_MM)
 }
 
+/// The same solid, with the value at which a ray may take long strides wherever no surface is near.
+fn levelled_off(solid: &Field) -> Field {
+    /// At the 0.6 mm of a defect's voxels, a cell is wider than a stride.
+    const CELL: usize = 4;
+    let near = Bits::of(solid, |mm| mm < 0.0).cells(&solid.grid, [CELL; 3], 0).dilated(1);
+    Volume::from_voxels(
+        solid.grid,
+        |voxel| if near[voxel.map(|i| i / CELL)] > 0 { solid[voxel] } else { Field::OUTSIDE_MM },
+    )
+}
+
 fn agree(wall: [f32; 2], expected: [f32; 2]) -> bool {
     /// Further from where the wall should be, bone is something else: the base, or the zygomatic arch.
     const APART_MM: f32 = 5.0;
@@ -67,7 +78,8 @@ fn rays(
 ) -> Image<Ray> {
     let zones: Vec<Field> = defects.iter().map(|defect| seam_zone(&defect.missing)).collect();
     let zones: Vec<_> = zones.iter().map(|zone| zone.sampler(Field::OUTSIDE_MM)).collect();
-    let missing: Vec<_> = defects.iter().map(|defect| defect.missing.sampler(Field::OUTSIDE_MM)).collect();
+    let missing: Vec<Field> = defects.iter().map(|defect| levelled_off(&defect.missing)).collect();
+    let missing: Vec<_> = missing.iter().map(|missing| missing.sampler(Field::OUTSIDE_MM)).collect();
     let remaining = bare.field.sampler(Field::OUTSIDE_MM);
     let host = host.field.sampler(Field::OUTSIDE_MM);
     let predicted = bone.map(|bone| bone.whole.sampler(Field::OUTSIDE_MM));
