@@ -118,6 +118,10 @@ impl Session {
         let pose = survey.pose();
         let axis = region.outline.axis(pose);
         self.viewing.face(region.outline.middle(pose), axis, self.case.head.centre);
+        // The slice that lies along the region would only graze it.
+        const INSET_MM: f32 = 10.0;
+        let along = axis.iamax();
+        self.viewing.crosshair[along] -= INSET_MM * axis[along].signum();
     }
 
     pub(super) fn removes_anything(&self) -> bool {

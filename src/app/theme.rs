@@ -72,6 +72,9 @@ pub fn lighter(colour: Color32, by: u8) -> Color32 {
 }
 
 pub fn paint_icon(painter: &egui::Painter, icon: Icon, centre: egui::Pos2, size: f32, colour: Color32) {
+    /// The icons' glyphs stand this share of their size above the middle of the text's line.
+    const RAISED: f32 = 0.1;
+    let centre = centre + egui::vec2(0.0, RAISED * size);
     painter.text(centre, Align2::CENTER_CENTER, icon.unicode(), FontId::proportional(size), colour);
 }
 

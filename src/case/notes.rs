@@ -3,7 +3,7 @@
 use super::results::Evidence;
 use super::{Part, Region, Restoration};
 use crate::complete::Pose;
-use crate::implant::{Fault, Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
+use crate::implant::{AirCell, Fault, Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
 use crate::io::{Head, motion};
 use crate::region::{Kind, Removal};
 use crate::scalp::Cover;
@@ -239,10 +239,9 @@ fn of_implant(implant: &Implant, settings: &Settings) -> Vec<Note> {
     let measures = &implant.measures;
     let mut notes = Vec::new();
     for cell in &implant.air_cells {
-        let sentence = format!(
-            "Air in the {} lies {:.1} mm from the part, and may be open to the defect.",
-            cell.name, cell.distance_mm
-        );
+        let AirCell { name, distance_mm, .. } = cell;
+        let place = if *distance_mm < 0.1 { "touches".into() } else { format!("lies {distance_mm:.1} mm from") };
+        let sentence = format!("Air in the {name} {place} the part, and may be open to the defect.");
         notes.push(Grade::Warning.note(sentence).at(cell.at));
     }
     let has_screws = implant.holes.iter().any(|hole| hole.purpose == Purpose::Screw);

@@ -8,8 +8,8 @@ use super::pipeline::{self, COLOUR, DEPTH, RELIEF, SAMPLES};
 use super::resources::{Shape, Texture};
 use crate::volume::{Point, Vector};
 
-/// The relief where there is no surface.
-const NO_RELIEF: wgpu::Color = wgpu::Color { r: 0.0, g: 0.0, b: -500.0, a: 0.0 };
+/// The relief where there is no surface. It is so far back that one such sample marks a pixel as an edge.
+const NO_RELIEF: wgpu::Color = wgpu::Color { r: 0.0, g: 0.0, b: -1000.0, a: 0.0 };
 const BACKGROUND: wgpu::Color = wgpu::Color { r: 0.075, g: 0.09, b: 0.115, a: 1.0 };
 
 #[derive(Clone, PartialEq)]

@@ -201,7 +201,12 @@ fn measurements_are_right_and_each_shows_on_its_own_slice_alone() {
         (0..2000).map(|step| Point::from(ray * (110.0 - step as f32 / 20.0))).find(|&at| bone(at) < 0.0).unwrap()
     });
     window.drag(SCENE, ends);
-    let label = window.harness.get_by_label_contains("Delete: 1").accesskit_node().label().unwrap();
+    let label = window
+        .harness
+        .query_all_by_label_contains("along the skull")
+        .filter_map(|node| node.accesskit_node().label())
+        .find(|label| label.starts_with("Delete"))
+        .unwrap();
     let taped_mm: f32 = label.split(' ').nth(1).unwrap().parse().unwrap();
     assert_near(taped_mm / (ends[1] - ends[0]).norm(), 1.08, 0.04);
 }
@@ -235,7 +240,7 @@ fn contours_are_compared_an_earlier_scan_is_followed_and_the_skin_is_shown() {
     window.click("Mirror");
     assert!(window.shows("The contour follows the mirrored side"));
 
-    window.click("View");
+    ["Colour", "Plain", "View"].into_iter().for_each(|label| window.click(label));
     assert!(window.implant_pixels() > 1000);
     window.click("Skin after repair");
     assert_eq!(window.implant_pixels(), 0, "the part stands out of the skin");

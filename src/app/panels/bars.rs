@@ -4,11 +4,9 @@ use eframe::egui::{self, Align, Layout, RichText, Ui, Vec2};
 
 use super::Form;
 use crate::app::theme::Icon;
-use crate::app::views::side_letter;
 use crate::app::widgets::{self, Look};
 use crate::app::{Action, App, Question, Session, Source};
 use crate::io::Identity;
-use crate::volume::{Point, Vector};
 
 fn patient(identity: &Identity) -> String {
     let date = match (identity.date.get(..4), identity.date.get(4..6), identity.date.get(6..8)) {
@@ -85,13 +83,6 @@ pub fn header_of_case(ui: &mut Ui, form: &mut Form) {
     });
 }
 
-/// As a scanner's console gives it: `R 12.0  A 31.5  S 48.0`.
-fn position(at: Point) -> String {
-    [0, 1, 2]
-        .map(|axis| format!("{} {:.1}", side_letter(Vector::ith(axis, at[axis].signum())), at[axis].abs()))
-        .join("  ")
-}
-
 pub fn status(app: &App, ui: &mut Ui, actions: &mut Vec<Action>) {
     let engine = app.environment.tools.engine_description().map(|engine| format!("Networks: {engine}  ·  "));
     let probe =
@@ -101,7 +92,7 @@ pub fn status(app: &App, ui: &mut Ui, actions: &mut Vec<Action>) {
         ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
             ui.label(RichText::new(engine.unwrap_or_default() + "Research use only").small().weak());
             if let Some((at, hu)) = probe {
-                ui.label(RichText::new(format!("{hu:.0} HU at {}", position(at))).small());
+                ui.label(RichText::new(format!("{hu:.0} HU at {:.1}, {:.1}, {:.1} mm", at.x, at.y, at.z)).small());
             }
             ui.with_layout(Layout::left_to_right(Align::Center), |ui| match (&app.job, &app.session) {
                 (Some(job), _) => {

@@ -69,7 +69,7 @@ fn body(ui: &mut Ui, prompt: &mut Prompt, actions: &mut Vec<Action>) -> Answers 
         Prompt::Series(choice) => series(ui, choice),
         Prompt::Shortcuts => {
             ui.heading("Keyboard and mouse");
-            super::shortcuts::list(ui);
+            egui::ScrollArea::vertical().max_height(480.0).show(ui, super::shortcuts::list);
             Vec::new()
         }
     }

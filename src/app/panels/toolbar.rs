@@ -34,11 +34,17 @@ fn optional(ui: &mut Ui, label: &str, hint: &str, value: &mut Option<f32>, range
 fn colours(ui: &mut Ui, form: &mut Form) {
     let session = form.session;
     let chosen = &mut form.controls.colouring;
-    let menu = egui::ComboBox::from_id_salt("colours").width(176.0).selected_text(chosen.name()).show_ui(ui, |ui| {
-        for colouring in Colouring::ALL {
-            ui.add_enabled_ui(session.has(colouring), |ui| ui.selectable_value(chosen, colouring, colouring.name()));
-        }
-    });
+    let menu = egui::ComboBox::from_id_salt("colours")
+        .width(176.0)
+        .height(f32::INFINITY)
+        .selected_text(chosen.name())
+        .show_ui(ui, |ui| {
+            for colouring in Colouring::ALL {
+                ui.add_enabled_ui(session.has(colouring), |ui| {
+                    ui.selectable_value(chosen, colouring, colouring.name())
+                });
+            }
+        });
     menu.response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::ComboBox, true, "Colour"));
     menu.response.on_hover_text("What the colour shows in the 3D view");
 }

@@ -27,7 +27,6 @@ pub use canvas::Graphics;
 pub use layers::Layers;
 use outlines::Sight;
 use overlay::Frame;
-pub use overlay::side_letter;
 
 pub const BONE_WINDOW_HU: [f32; 2] = [-500.0, 1500.0];
 pub const SOFT_WINDOW_HU: [f32; 2] = [-135.0, 215.0];

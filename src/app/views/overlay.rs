@@ -19,7 +19,7 @@ pub fn glam(vector: egui::Vec2) -> glam::Vec2 {
 }
 
 /// The letter of the patient's side that a direction points to most.
-pub fn side_letter(direction: Vector) -> &'static str {
+fn side_letter(direction: Vector) -> &'static str {
     [["L", "R"], ["P", "A"], ["S", "I"]][direction.iamax()][usize::from(direction[direction.iamax()] < 0.0)]
 }
 

@@ -4,7 +4,7 @@ use eframe::egui::{self, Color32, Response, Stroke, Ui};
 
 use super::canvas::{Content, Graphics};
 use super::outlines::Sight;
-use super::overlay::{Frame, side_letter};
+use super::overlay::Frame;
 use super::{NAMES, pan_and_zoom, use_pen};
 use crate::app::tools::Tool;
 use crate::app::{Action, Session, theme};
@@ -165,10 +165,9 @@ pub fn show(
     if let Some(rim) = station {
         frame.title(ui, &format!("Rim: {rim}"));
     } else {
-        let axis = camera.axes()[2].abs();
-        let position = axis * viewing.crosshair.coords.dot(&axis);
-        frame
-            .title(ui, &format!("{}   {} {:.1} mm", NAMES[view], side_letter(position + axis * 1e-3), position.norm()));
+        // It has no letter: a scanner's origin may lie far to one side, and "L" would then name a slice on the right.
+        let position_mm = viewing.crosshair.coords.dot(&camera.axes()[2].abs());
+        frame.title(ui, &format!("{}   {position_mm:.1} mm", NAMES[view]));
         frame.crosshair(ui, viewing.crosshair);
         frame.side_letters(ui);
     }
