@@ -111,6 +111,27 @@ impl Distortion {
         vector + self.axis * (self.factor - 1.0) * vector.dot(&self.axis)
     }
 
+    /// Whether a fit has bone where the vault ends along the axis. A skull that only lacks its top fits a squashed one too.
+    fn has_its_ends(
+        self,
+        fit: Fit,
+        middle: Point,
+        landmarks: &[Point],
+        probe: &impl Fn(Point) -> (f32, Vector),
+    ) -> bool {
+        const END_SHARE: usize = 8;
+        const ON_BONE_MM: f32 = 3.0;
+        let axis = fit.rotation.inverse() * self.axis;
+        let mut vault: Vec<&Point> = landmarks.iter().filter(|landmark| landmark.z > 0.0).collect();
+        vault.sort_by(|a, b| b.coords.dot(&axis).abs().total_cmp(&a.coords.dot(&axis).abs()));
+        let is_on_bone = |landmark: &&&Point| {
+            let undistorted = fit.centre + fit.rotation * landmark.coords.component_mul(&fit.log_scales.map(f32::exp));
+            probe(middle + self.stretched(undistorted - middle)).0 < ON_BONE_MM * self.factor.max(1.0)
+        };
+        let ends = &vault[..vault.len() / END_SHARE];
+        3 * ends.iter().filter(is_on_bone).count() >= ends.len()
+    }
+
     /// The fit to the head as it would be without this distortion, and how out of proportion the scan then is along the axis.
     fn fit(self, start: Fit, landmarks: &[Point], probe: &impl Fn(Point) -> (f32, Vector)) -> (Fit, f32) {
         let undistorted = |point: Point| {
@@ -148,7 +169,8 @@ impl Distortion {
         let Some((distortion, (fit, factor))) = fits.min_by(|a, b| a.1.0.cost.total_cmp(&b.1.0.cost)) else {
             return Ok(());
         };
-        if fit.cost < GOOD_COST.min(own_cost - BETTER_BY) && !PROPORTIONS.contains(&factor) {
+        let is_better = fit.cost < GOOD_COST.min(own_cost - BETTER_BY);
+        if is_better && !PROPORTIONS.contains(&factor) && distortion.has_its_ends(fit, skull.centre, landmarks, probe) {
             let along = ["from side to side", "from front to back", "from top to bottom"][distortion.axis.iamax()];
             return Err(CompletionError::Proportions { factor, along });
         }

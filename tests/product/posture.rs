@@ -57,3 +57,14 @@ fn proportions_that_no_head_has_are_refused_and_a_long_or_a_flat_skull_is_not() 
     survey(scaled(0.88, 1.15, 0.95)).unwrap();
     survey(scaled(1.05, 1.0, 0.8)).unwrap();
 }
+
+#[test]
+fn a_flat_skull_that_has_lost_its_top_is_not_taken_for_a_squashed_one() {
+    let bone = crate::support::INTACT.sampler(2.0);
+    for (flatness, top_mm) in [(0.85, 20.0), (0.8, 25.0), (0.78, 32.0)] {
+        let topless = |at: calvaria::volume::Point| bone([at.x, at.y, at.z / flatness].into()).max(at.z - top_mm);
+        let mask = Volume::from_fn(Grid::centred([140, 170, 150], 1.4), |at| i16::from(topless(at) < 0.0));
+        let skull = crate::support::case_of(mask).update_skull(&CPU, &quiet()).unwrap();
+        CPU.completer().unwrap().pose(skull.measured()).unwrap();
+    }
+}
