@@ -5,6 +5,7 @@ pub mod chart;
 mod clean;
 mod pose;
 mod process;
+mod rim;
 mod surface;
 mod vault;
 

@@ -8,9 +8,10 @@ use nalgebra::Matrix3;
 
 use super::chart::{self, Chart, Vault};
 use super::pose::EDGE_MM;
+use super::rim::Rim;
 use super::surface::SurfaceModel;
 use super::{Bone, CompletionError, Method, Pose};
-use crate::nn::{Array, Engine, Model, ModelError, Network, Request};
+use crate::nn::{Array, Engine, Model, ModelError, Network, Request, RunError};
 use crate::progress::Progress;
 use crate::segment::Skull;
 use crate::volume::{Bits, Field, Grid, Point, Vector, Volume, pieces};
@@ -25,6 +26,12 @@ const SURELY_MISSING: f32 = 0.3;
 const ZONE_BLUR_MM: f32 = 3.0;
 /// The slope of the fine network's logits across a surface.
 const MM_A_LOGIT: f32 = 0.3;
+/// How far from a proposed table the fine network is told the distance to it.
+const TABLE_REACH_MM: f32 = 3.0;
+/// The blur that says how near the remaining bone is.
+const NEAR_BONE_MM: f32 = 2.0;
+/// Where the network sees bone that is not missing, a proposal may stand this far proud and add no sliver.
+const SLIVER_MM: f32 = 0.4;
 /// The half-width of a normal distribution's 90% band, in standard deviations.
 const NINE_IN_TEN: f32 = 1.645;
 
@@ -54,7 +61,7 @@ pub fn fine_inputs(skull: &Field, pose: &Pose, proposal: &Vault, blurred_missing
         // The twin across the midplane lies as deep under the outer table as the point itself.
         let rise = proposal.outer.interpolate(Point::new((chart::SIZE - 1) as f32 - pixel.x, pixel.y, 0.0)) - outer;
         let twin = chart::mirrored(point.coords) * (1.0 + rise / radius);
-        let table = |mm: f32| (mm / 3.0).clamp(-1.0, 1.0);
+        let table = |mm: f32| (mm / TABLE_REACH_MM).clamp(-1.0, 1.0);
         [bone(point), bone(twin.into()), 1.0 - table(radius - outer), 1.0 + table(radius - outer + thickness)]
     });
     let [bone, mirror, outer, inner] = [0, 1, 2, 3].map(|channel| channels.map(|all| all[channel]));
@@ -83,15 +90,10 @@ impl VaultMethod {
     }
 
     /// How surely each coarse voxel is missing bone, around the pieces that are large enough to be a defect.
-    fn find(
-        &self,
-        skull: &Skull,
-        pose: &Pose,
-        engine: &Engine,
-        progress: &Progress,
-    ) -> Result<Volume<f32>, CompletionError> {
-        let inputs = coarse_inputs(&skull.field, pose, &self.mean_skull);
-        let logits = engine.run(&self.coarse, Request::new(&inputs, "Finding the defect", progress))?.swap_remove(0);
+    fn find(&self, work: Work) -> Result<Volume<f32>, CompletionError> {
+        let inputs = coarse_inputs(&work.skull.field, work.pose, &self.mean_skull);
+        let request = Request::new(&inputs, "Finding the defect", work.progress);
+        let logits = work.engine.run(&self.coarse, request)?.swap_remove(0);
         let mut kept = Volume::filled(logits.grid, 0);
         for piece in pieces(&Bits::of(&logits, |logit| logit > -1.0)) {
             if piece.voxels().filter(|&voxel| logits[voxel] > 0.0).count() >= LEAST_COARSE_VOXELS {
@@ -124,74 +126,92 @@ impl VaultMethod {
         (near_bone / 0.55).max((irregularity_mm - 0.8) / 0.7).clamp(0.2, 1.0)
     }
 
+    /// The proposed wall within the zone, as the fine network corrects it.
+    fn correct(&self, work: Work, zone: &Zone, proposal: &Vault) -> Result<Bone, RunError> {
+        let grid = zone.share.grid;
+        let inputs = fine_inputs(&work.skull.field, work.pose, proposal, &zone.share);
+        let request = Request::new(&inputs, "Shaping the missing bone", work.progress);
+        let logits = work.engine.run(&self.fine, Request { wanted: Some(&zone.cells), ..request })?;
+        if logits[0].grid.size != grid.size {
+            return Err(RunError::Shape("its output is not the size of its input".into()));
+        }
+        let [bone, _, under_outer, over_inner, _] = inputs;
+        let near_bone = bone.blurred(NEAR_BONE_MM);
+        let both = Volume::from_voxels(grid, |voxel| {
+            if !Zone::holds(zone.share[voxel]) {
+                return [Field::OUTSIDE_MM; 2];
+            }
+            let mm = |logit: f32| (-logit * MM_A_LOGIT).clamp(-TABLE_REACH_MM, TABLE_REACH_MM);
+            let [whole, missing] = [0, 1].map(|channel| mm(logits[channel][voxel]));
+            let proposed = TABLE_REACH_MM * (1.0 - under_outer[voxel].min(over_inner[voxel]));
+            let blended = proposed + (whole - proposed) * self.trust(grid.position(voxel), near_bone[voxel]);
+            let not_there = missing - whole.max(0.0) - SLIVER_MM;
+            [blended, blended.max(not_there)].map(|mm| mm.clamp(-2.0, 2.0))
+        });
+        let grid = grid.transformed(&work.pose.lps_from_atlas);
+        let [whole, missing] = [0, 1].map(|channel| Volume { grid, ..both.map(|both| both[channel]) });
+        Ok(Bone { whole, missing, uncertainty: None })
+    }
+
+    /// The wall of the skull and of `restored` together, in the rays at which `untrusted` is one.
+    fn measure_with(&self, work: Work, restored: &Field, untrusted: &Chart) -> Vault {
+        let bone = work.skull.field.sampler(Field::OUTSIDE_MM);
+        let restored = restored.sampler(Field::OUTSIDE_MM);
+        let radii =
+            self.surface.radii.zip(untrusted, |radius, untrusted| if untrusted > 0.0 { radius } else { f32::NAN });
+        Vault::measure(|at| bone(at).min(restored(at)), &work.skull.view, &work.pose.lps_from_atlas, &radii)
+    }
+
     /// The bone in the `holes` that were found, and in the rays that are `outlined` whether or not any was found there.
-    fn shape(
-        &self,
-        skull: &Skull,
-        pose: &Pose,
-        holes: &Volume<f32>,
-        outlined: &Chart,
-        engine: &Engine,
-        progress: &Progress,
-    ) -> Result<Option<Bone>, CompletionError> {
-        let hole = self.untrusted_rays(holes, outlined);
-        if !hole.values.contains(&1.0) {
+    fn shape(&self, work: Work, holes: &Volume<f32>, outlined: &Chart) -> Result<Option<Bone>, CompletionError> {
+        let untrusted = self.untrusted_rays(holes, outlined);
+        if !untrusted.values.contains(&1.0) {
             return Ok(None);
         }
-        progress.report("Continuing the vault", 0.0)?;
-        let bone = skull.field.sampler(Field::OUTSIDE_MM);
-        let measured = self.surface.measure(skull, pose);
-        let (proposal, spread) = self.surface.propose(&measured, &hole, true)?;
-        let holes = with_outlined_wall(holes, outlined, &proposal);
-        let Some(bounds) = holes.bounds(|share| share > SURELY_MISSING) else { return Ok(None) };
+        work.progress.report("Continuing the vault", 0.0)?;
+        let measured = self.surface.measure(work.skull, work.pose);
+        let (proposal, spread) = self.surface.propose(&measured, &untrusted, true)?;
+        let Some(zone) = Zone::around(&with_outlined_wall(holes, outlined, &proposal)) else { return Ok(None) };
+        let first = self.correct(work, &zone, &proposal)?;
 
-        let grid = Grid::around(holes.grid.crop(bounds).corners(), Matrix3::identity(), 1.0, 10.0).padded_to(8);
-        let blurred = holes.blurred(ZONE_BLUR_MM).resample(grid, 0.0);
-        let in_zone = |share: f32| share > 0.02;
-        let wanted = Bits::of(&blurred, in_zone).cells(&grid, [Request::CELL; 3], 0);
-        let correct = |proposal: &Vault| {
-            let inputs = fine_inputs(&skull.field, pose, proposal, &blurred);
-            let logits = engine.run(
-                &self.fine,
-                Request { wanted: Some(&wanted), ..Request::new(&inputs, "Shaping the missing bone", progress) },
-            )?;
-            if logits[0].grid.size != grid.size {
-                return Err(crate::nn::RunError::Shape("its output is not the size of its input".into()));
-            }
-            let near_bone = inputs[0].clone().blurred(2.0);
-            let both = Volume::from_voxels(grid, |voxel| {
-                if !in_zone(blurred[voxel]) {
-                    return [Field::OUTSIDE_MM; 2];
-                }
-                let [whole, missing] = [0, 1].map(|channel| (-logits[channel][voxel] * MM_A_LOGIT).clamp(-3.0, 3.0));
-                let proposed = 3.0 * (1.0 - inputs[2][voxel].min(inputs[3][voxel]));
-                let blended = proposed + (whole - proposed) * self.trust(grid.position(voxel), near_bone[voxel]);
-                // Where the network sees bone that is not missing, a proposal that stands a little proud adds no sliver.
-                [blended, blended.max(missing - whole.max(0.0) - 0.4)].map(|mm| mm.clamp(-2.0, 2.0))
-            });
-            let in_lps = grid.transformed(&pose.lps_from_atlas);
-            Ok([0, 1].map(|channel| Volume { grid: in_lps, ..both.map(|both| both[channel]) }))
-        };
+        // The fine network is at its best beside the bone, and the surface model gains from every millimetre of rim.
+        let rim = Rim::of(&measured, &self.measure_with(work, &first.whole, &untrusted), &untrusted);
+        let (proposal, _) = self.surface.propose(&rim.vault, &rim.hole, false)?;
+        let uncertainty = spread.map(|spread| spread.map(|mm| NINE_IN_TEN * mm));
+        Ok(Some(Bone { uncertainty, ..self.correct(work, &zone, &proposal)? }))
+    }
+}
 
-        // The fine network is at its best beside the bone. With the rim that it restores, the surface model has a smaller hole to span.
-        let [whole, _] = correct(&proposal)?;
-        let restored = whole.sampler(Field::OUTSIDE_MM);
-        let in_hole = self.surface.radii.zip(&hole, |radius, hole| if hole > 0.0 { radius } else { f32::NAN });
-        let with_rim =
-            Vault::measure(|point| bone(point).min(restored(point)), &skull.view, &pose.lps_from_atlas, &in_hole);
-        let open = Volume::from_voxels(hole.grid, |ray| {
-            let has_wall = (measured.outer[ray] - with_rim.outer[ray]).abs() < with_rim.thickness[ray];
-            if has_wall { 0.0 } else { hole[ray] }
-        });
-        let pick = |restored: &Chart, measured: &Chart| {
-            Volume::from_voxels(hole.grid, |ray| if hole[ray] > 0.0 { restored[ray] } else { measured[ray] })
-        };
-        let with_rim = Vault {
-            outer: pick(&with_rim.outer, &measured.outer),
-            thickness: pick(&with_rim.thickness, &measured.thickness),
-        };
-        let [whole, missing] = correct(&self.surface.propose(&with_rim, &open, false)?.0)?;
-        Ok(Some(Bone { whole, missing, uncertainty: spread.map(|spread| spread.map(|mm| NINE_IN_TEN * mm)) }))
+/// The skull that is being completed, and what runs the networks.
+#[derive(Clone, Copy)]
+struct Work<'a> {
+    skull: &'a Skull,
+    pose: &'a Pose,
+    engine: &'a Engine,
+    progress: &'a Progress,
+}
+
+/// Where the fine network works: in and around the holes, on a grid of 1 mm in the atlas frame.
+struct Zone {
+    /// The blurred share of missing bone.
+    share: Volume<f32>,
+    /// The cells of a request that hold any of the zone.
+    cells: Volume<u8>,
+}
+
+impl Zone {
+    fn around(holes: &Volume<f32>) -> Option<Self> {
+        const MARGIN_MM: f32 = 10.0;
+        let bounds = holes.bounds(|share| share > SURELY_MISSING)?;
+        let grid = Grid::around(holes.grid.crop(bounds).corners(), Matrix3::identity(), 1.0, MARGIN_MM).padded_to(8);
+        let share = holes.clone().blurred(ZONE_BLUR_MM).resample(grid, 0.0);
+        let cells = Bits::of(&share, Self::holds).cells(&grid, [Request::CELL; 3], 0);
+        Some(Self { share, cells })
+    }
+
+    /// Whether a voxel with this blurred share is within the zone, which ends about 6 mm from a hole.
+    fn holds(share: f32) -> bool {
+        share > 0.02
     }
 }
 
@@ -222,7 +242,7 @@ impl Method for VaultMethod {
         engine: &Engine,
         progress: &Progress,
     ) -> Result<Option<Bone>, CompletionError> {
-        let holes = self.find(skull, pose, engine, progress)?;
-        self.shape(skull, pose, &holes, outlined, engine, progress)
+        let work = Work { skull, pose, engine, progress };
+        self.shape(work, &self.find(work)?, outlined)
     }
 }
