@@ -49,7 +49,9 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=Path(__file__).parent.parent / "target/release/calvaria")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sizes, columns = zip(*(column(args.binary, scan, args.reference, Path(scratch)) for scan in args.scans), strict=True)
+        sizes, columns = zip(
+            *(column(args.binary, scan, args.reference, Path(scratch)) for scan in args.scans), strict=True
+        )
     print_header("Whole process", *sizes)
     for name in columns[0]:
         print_row(name, *("refused" if times[name] is None else f"{times[name]:.1f} s" for times in columns))

@@ -78,7 +78,7 @@ impl Session {
     /// With one plain defect there is nothing to decide about the regions.
     fn step_after_survey(&self) -> Step {
         match &self.regions()[..] {
-            [only] if only.make && !only.is_drawn => Step::Part,
+            [only] if only.make && !only.is_drawn && !self.removes_much() => Step::Part,
             _ => Step::Regions,
         }
     }

@@ -272,3 +272,20 @@ fn a_part_is_split_another_is_imported_and_the_archive_gets_a_folder_of_its_own(
     assert_eq!(names(&home.path().join(format!("archive-{code}"))).len(), 3);
     assert!(!home.path().join(format!("plan-{code}/dicom")).exists());
 }
+
+#[test]
+fn a_revision_opens_on_the_page_that_shows_what_is_removed() {
+    let home = tempfile::tempdir().unwrap();
+    // A kerf round the flap, and a wide hole in it.
+    let spared_mm = |at: Point| ((LEFT.beside(at) + 1.0).abs() - 1.0).min(LEFT.beside(at) + 13.0);
+    let hu = calvaria::volume::Volume::from_voxels(patient::HEAD.grid, |voxel| {
+        without_bone(patient::HEAD[voxel], spared_mm(patient::HEAD.grid.position(voxel))) as i16
+    });
+    let mut case = crate::support::case_of(hu);
+    case.update_skull(&CPU, &quiet()).unwrap();
+    let mut window = Window::with_case(home.path(), &case);
+    window.click("Design implant");
+    assert!(window.case().regions().len() == 1 && window.implant_pixels() < 100);
+    window.click("Part in place");
+    assert!(window.implant_pixels() > 1000);
+}

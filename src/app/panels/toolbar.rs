@@ -40,9 +40,11 @@ fn colours(ui: &mut Ui, form: &mut Form) {
         .selected_text(chosen.name())
         .show_ui(ui, |ui| {
             for colouring in Colouring::ALL {
-                ui.add_enabled_ui(session.has(colouring), |ui| {
-                    ui.selectable_value(chosen, colouring, colouring.name())
-                });
+                let row = |ui: &mut Ui| ui.selectable_value(chosen, colouring, colouring.name());
+                // By itself, the menu closes only for the mouse.
+                if ui.add_enabled_ui(session.has(colouring), row).inner.clicked() {
+                    ui.close();
+                }
             }
         });
     menu.response.widget_info(|| egui::WidgetInfo::labeled(egui::Role::ComboBox, true, "Colour"));
