@@ -2,22 +2,26 @@
 
 import argparse
 import math
+from itertools import islice
 from pathlib import Path
 
 import torch
 from torch import nn
 
+from . import export, feed
 from .corpus import Split
-from .fit import Objective, Run, Schedule, fit, seed_all, seeded
+from .fit import Objective, Pool, Run, Schedule, fit, seed_all, seeded
 from .folder import Folder
 from .recipes import RECIPES, Recipe
-from .tasks import fine, segment, shape
+from .tasks import segment, shape
 
 ROOT = Path(__file__).parent.parent
 FRESH_RATE, RESUMED_RATE = 0.012, 0.004
 # A published loss only finishes what the warm-up has trained.
 FINISHING_RATE = 0.0006
 VALIDATION_BATCHES = 40
+# Where batches are used again, they are drawn from this many of the latest.
+REPLAYED_BATCHES = 150
 
 
 def arguments() -> argparse.Namespace:
@@ -34,6 +38,8 @@ def arguments() -> argparse.Namespace:
     )
     parser.add_argument("--seed", type=int, default=0, help="of the first weights and of the samples")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--workers", type=int, default=0, help="processes that make the samples, as a GPU needs")
+    parser.add_argument("--uses", type=int, default=1, help="of each batch, where making them is the slower part")
     parser.add_argument("--fresh", action="store_true", help="start from random weights")
     parser.add_argument(
         "--new-atlas", action="store_true", help="average the skulls anew, in place of the bundled mean"
@@ -42,12 +48,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--shrink-mm", type=float, help="with `--minutes 0`: draws the bone's surfaces inwards")
     parser.add_argument("--width", type=int, help="of a fresh network")
     parser.add_argument("--depth", type=int, help="of a fresh U-Net")
-    parser.add_argument(
-        "--checkpoints", action="store_true", help="read and write PyTorch files, where ONNX is not installed"
-    )
     args = parser.parse_args()
-    if args.shrink_mm and (args.what not in ("fine", "segment") or args.minutes):
-        parser.error("--shrink-mm needs `fine` or `segment`, and `--minutes 0`")
+    if args.shrink_mm and (args.what != "segment" or args.minutes):
+        parser.error("--shrink-mm needs `segment` and `--minutes 0`")
     return args
 
 
@@ -62,8 +65,6 @@ def make_data(args: argparse.Namespace, with_atlas: bool) -> None:
 
 
 def fit_shape(args: argparse.Namespace, folder: Folder) -> None:
-    from . import export
-
     minutes = args.minutes if args.what == "shape" else 4
     export.write_arrays(shape.train(args.work, minutes), folder.path / "shape.onnx")
     folder.stamp_version()
@@ -76,7 +77,7 @@ def build_networks(args: argparse.Namespace, recipe: Recipe, folder: Folder) -> 
         folder.read(networks)
     for network in networks.values():
         is_3d = next(network.parameters()).dim() == 5
-        network.to(memory_format=torch.channels_last_3d if is_3d else torch.channels_last)
+        network.to(args.device, memory_format=torch.channels_last_3d if is_3d else torch.channels_last)
     return networks
 
 
@@ -88,24 +89,26 @@ def peak_rate(args: argparse.Namespace, recipe: Recipe) -> float:
     return FINISHING_RATE if recipe.warm_up_loss and not args.warm_up else RESUMED_RATE
 
 
-def held_out_batches(recipe: Recipe, work: Path) -> list[object]:
-    """The same in every run, so that runs compare."""
+def held_out_batches(args: argparse.Namespace, recipe: Recipe) -> list[object]:
+    """The same in every run with as many workers, so that runs compare."""
     with seeded(0):
-        samples = recipe.samples(work, Split.VALIDATION)
-        return [samples.batch() for _ in range(VALIDATION_BATCHES)]
+        samples = recipe.samples(args.work, Split.VALIDATION)
+        return list(islice(feed.batches(samples.batch, args.workers, args.device), VALIDATION_BATCHES))
 
 
 def train(args: argparse.Namespace, recipe: Recipe, networks: nn.ModuleDict, folder: Folder) -> None:
+    run = Run(networks, args.work / "runs" / f"{args.what}.pt")
     loss = recipe.warm_up_loss if args.warm_up and recipe.warm_up_loss else recipe.loss
-    held_out = held_out_batches(recipe, args.work)
-    objective = Objective(loss, recipe.samples(args.work, Split.TRAINING).batch, held_out)
+    held_out = held_out_batches(args, recipe)
+    pool = Pool(lambda: next(batches), REPLAYED_BATCHES, args.uses)
+    objective = Objective(feed.on_device(loss, args.device), pool.draw, held_out)
     best = math.inf if args.fresh else objective.validate(networks)
     print(f"The validation loss to beat is {best:.4f}.", flush=True)
-    run = Run(networks, args.work / "runs" / f"{args.what}.pt")
     if run.path.exists() and not args.fresh:
         run.resume()
     # A resumed run must not see its first samples again.
     seed_all(args.seed + run.steps + 1)
+    batches = feed.batches(recipe.samples(args.work, Split.TRAINING).batch, args.workers, args.device)
     fit(run, objective, Schedule(args.minutes, peak_rate(args, recipe), args.fresh), best, folder.write)
 
 
@@ -114,13 +117,11 @@ def main() -> None:
     recipe = RECIPES["fine" if args.what == "shape" else args.what]
     if args.data:
         make_data(args, with_atlas=recipe.model in ("vault", "bayat"))
-    if args.device != "cpu":  # Naming a default device slows every operation down.
-        torch.set_default_device(args.device)
     torch.set_flush_denormal(True)
     torch.backends.cudnn.benchmark = True
     seed_all(args.seed)
 
-    folder = Folder.in_work(args.work, recipe.model, with_onnx=not args.checkpoints)
+    folder = Folder.in_work(args.work, recipe.model)
     if args.what == "shape" or (args.what == "fine" and not (args.work / "surface.npz").exists()):
         fit_shape(args, folder)
     if args.what != "shape":
@@ -128,9 +129,7 @@ def main() -> None:
         if args.minutes:
             train(args, recipe, networks, folder)
         else:
-            if args.shrink_mm and args.what == "fine":
-                fine.shrink(networks["fine"], args.shrink_mm)
-            elif args.shrink_mm:
+            if args.shrink_mm:
                 segment.shrink(networks["network"], args.shrink_mm)
             folder.write(networks)
     print(f"The model is in {folder.path}.")

@@ -24,7 +24,7 @@ FROZEN_NORM_FROM = 0.7
 AVERAGED_SHARE, AVERAGED_STEPS = 0.1, 400
 # Only a gradient this many times the usual one is clipped. A fixed limit would mute the rare, hard samples.
 OUTLIER_FACTOR = 2.5
-VALIDATION_SECONDS = 240
+VALIDATION_SECONDS, LEAST_VALIDATIONS = 240, 8
 Sample = TypeVar("Sample")
 
 
@@ -100,7 +100,7 @@ class Run:
         unfinished.replace(self.path)
 
     def resume(self) -> None:
-        state = torch.load(self.path, torch.get_default_device())
+        state = torch.load(self.path, next(self.networks.parameters()).device)
         for name, part in self.parts().items():
             part.load_state_dict(state[name])
         self.steps = state["steps"]
@@ -143,7 +143,7 @@ def fit(run: Run, objective: Objective, schedule: Schedule, best: float, keep: C
     spent = 0.0
     while spent < 1:
         losses = []
-        validation_time = time.monotonic() + VALIDATION_SECONDS
+        validation_time = time.monotonic() + min(VALIDATION_SECONDS, 60 * schedule.minutes / LEAST_VALIDATIONS)
         while spent < 1 and time.monotonic() < validation_time:
             schedule.set_mode(run.networks, spent)
             loss = objective.loss(run.networks, objective.batch())

@@ -7,8 +7,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from torch import nn
+
+from . import export
 
 BUNDLED = Path(__file__).parent.parent / "assets/models"
 
@@ -16,41 +17,25 @@ BUNDLED = Path(__file__).parent.parent / "assets/models"
 @dataclass
 class Folder:
     path: Path
-    with_onnx: bool = True
-    """Without ONNX, weights are written as PyTorch files, which another machine exports."""
 
     @staticmethod
-    def in_work(work: Path, model: str, with_onnx: bool) -> "Folder":
+    def in_work(work: Path, model: str) -> "Folder":
         """It starts as a copy of the bundled model."""
         path = work / "models" / model
         if not path.exists():
             shutil.copytree(BUNDLED / model, path)
-        return Folder(path, with_onnx)
+        return Folder(path)
 
     def read(self, networks: nn.ModuleDict) -> None:
         for stem, network in networks.items():
-            # Weights that came back from a machine without ONNX are the newest file.
-            files = [self.path / f"{stem}.{suffix}" for suffix in ("onnx", "pt")]
-            newest = max((path for path in files if path.exists()), key=lambda path: path.stat().st_mtime)
-            if newest.suffix == ".pt":
-                network.load_state_dict(torch.load(newest, torch.get_default_device()))
-            else:
-                from . import export
-
-                export.read_network(network, newest)
+            export.read_network(network, self.path / f"{stem}.onnx")
 
     def write(self, networks: nn.ModuleDict) -> None:
         for stem, network in networks.items():
-            if self.with_onnx:
-                from . import export
-
-                first = next(network.parameters())
-                example_shape = [1, first.shape[1], *[32] * (first.dim() - 2)]
-                export.write_network(copy.deepcopy(network), example_shape, self.path / f"{stem}.onnx")
-            else:
-                torch.save(network.state_dict(), self.path / f"{stem}.pt")
-        if self.with_onnx:
-            self.stamp_version()
+            first = next(network.parameters())
+            example_shape = [1, first.shape[1], *[32] * (first.dim() - 2)]
+            export.write_network(copy.deepcopy(network).cpu(), example_shape, self.path / f"{stem}.onnx")
+        self.stamp_version()
 
     def stamp_version(self) -> None:
         """The version is a digest of the weights, so that a report names exactly the model that made it."""

@@ -1,9 +1,11 @@
 """The training skulls in the atlas frame."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -24,14 +26,27 @@ class Head:
     unknown: Tensor
     """The rays through and beside a hole for which there is no truth."""
 
+    @property
+    def walls(self) -> Tensor:
+        """The rays that would meet a wall in the whole skull."""
+        return self.vault[0].isfinite() | self.unknown
+
     @cached_property
     def whole_vault(self) -> Tensor:
         return chart.filled(self.vault)
 
     @cached_property
     def bone(self) -> Tensor:
-        """The share of bone around each 1 mm voxel, in 255ths."""
-        mask = corpus.mask(self.path)
+        """The share of bone around each 1 mm voxel, in 255ths. It is kept on disk, where processes share it."""
+        kept = self.path.with_suffix(".npy")
+        if not kept.exists():
+            unfinished = self.path.with_suffix(f".{os.getpid()}.npy")
+            np.save(unfinished, self.resampled().numpy())
+            unfinished.replace(kept)
+        return torch.from_numpy(np.load(kept, mmap_mode="c"))
+
+    def resampled(self) -> Tensor:
+        mask = corpus.mask(self.path).cropped()
         spacing = mask.lps_from_voxel[:3, :3].norm(dim=0).flip(0).tolist()
         kernels = [
             fields.gaussian(torch.arange(n), n, 0.42 / mm) for n, mm in zip(mask.values.shape, spacing, strict=True)

@@ -1,7 +1,4 @@
-"""Checks the product's kernels against PyTorch and times both, by layer and by network: `python -m training.kernels`.
-
-It runs in the kernels pack, which has no ONNX package, so each single layer's file is written here, field by field.
-"""
+"""Checks and times the product's kernels against PyTorch, by layer and by network: `python -m training.kernels`."""
 
 import argparse
 import json
@@ -16,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from . import export
+from .folder import BUNDLED
 from .recipes import RECIPES
 
 RUNS = 3
@@ -23,34 +22,14 @@ RUNS = 3
 TOLERANCE = 1e-2
 
 
-def field(number: int, value: int | str | bytes) -> bytes:
-    """One protocol-buffer field."""
-
-    def varint(n: int) -> bytes:
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    data = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(data)) + data
+def layer_file(layer: nn.Module, inputs: int) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "layer.onnx"
+        export.write_network(layer, [1, inputs, 8, 8, 8], path)
+        return path.read_bytes()
 
 
-def layer_file(layer: nn.Conv3d | nn.ConvTranspose3d) -> bytes:
-    def integers(name: str, values: list[int]) -> bytes:
-        return field(5, field(1, name) + b"".join(field(8, value) for value in values))
-
-    weight = layer.weight.detach().cpu().contiguous()
-    tensor = (
-        b"".join(field(1, n) for n in weight.shape) + field(2, 1) + field(8, "w") + field(9, weight.numpy().tobytes())
-    )
-    node = field(1, "x") + field(1, "w") + field(2, "y") + field(4, "ConvTranspose" if layer.transposed else "Conv")
-    node += integers("strides", list(layer.stride)) + integers("pads", [int(n) for n in layer.padding] * 2)
-    shape = b"".join(field(1, field(1, n)) for n in (1, layer.in_channels, 1, 1, 1))
-    source = field(1, "x") + field(2, field(1, field(1, 1) + field(2, shape)))
-    return field(7, field(1, node) + field(5, tensor) + field(11, source) + field(12, field(1, "y")))
-
-
-def cases(work: Path, side: int) -> Iterator[tuple[str, nn.Module, bytes, Tensor]]:
+def cases(side: int) -> Iterator[tuple[str, nn.Module, bytes, Tensor]]:
     for width, shrink in ((16, 1), (32, 2), (64, 4)):
         layers = {
             "3×3×3": nn.Conv3d(width, width, 3, padding=1, bias=False),
@@ -62,15 +41,16 @@ def cases(work: Path, side: int) -> Iterator[tuple[str, nn.Module, bytes, Tensor
             yield (
                 f"{name}, {width} channels",
                 layer,
-                layer_file(layer),
+                layer_file(layer, width),
                 torch.rand(1, width, *[side // shrink // (1 + layer.transposed)] * 3),
             )
     for recipe in RECIPES.values():
         for stem, network in recipe.networks().items():
-            path, first = work / "models" / recipe.model / stem, next(network.parameters())
-            network.load_state_dict(torch.load(path.with_suffix(".pt")))
+            path = BUNDLED / recipe.model / f"{stem}.onnx"
+            export.read_network(network, path)
+            first = next(network.parameters())
             shape = (1, first.shape[1], side, side, side) if first.dim() == 5 else (side, first.shape[1], side, side)
-            yield f"{recipe.model}/{stem}", network.eval(), path.with_suffix(".onnx").read_bytes(), torch.rand(shape)
+            yield f"{recipe.model}/{stem}", network.eval(), path.read_bytes(), torch.rand(shape)
 
 
 @torch.no_grad()
@@ -114,13 +94,12 @@ def own(binary: Path, device: str, kernel: str | None, file: bytes, batch: Tenso
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=Path("calvaria"))
-    parser.add_argument("--work", type=Path, default=Path("work"))
     parser.add_argument("--device", default="gpu", choices=["gpu", "cpu"])
     parser.add_argument("--kernel", choices=["direct", "tiled", "matrix"], help="in place of the fastest")
     parser.add_argument("--side", type=int, default=160, help="of the input, a multiple of 8")
     args, wrong = parser.parse_args(), []
     torch.backends.cudnn.benchmark = True
-    for name, network, file, batch in cases(args.work, args.side):
+    for name, network, file, batch in cases(args.side):
         with torch.no_grad():
             expected = network(batch).transpose(0, 1).flatten().numpy()
         output, reply = own(args.binary, args.device, args.kernel, file, batch)

@@ -53,7 +53,12 @@ def inputs() -> dict[str, Any]:
     return {
         "coarse": recording(coarse.inputs(shrunken, torch.full_like(shrunken, 0.25)) ** 2, 900),
         "fine": recording(
-            fine.inputs(points, bone(points), bone(fine.mirror_points(points, vault[0])), vault, points[..., 2] / 300),
+            fine.inputs(
+                fine.heights_over(vault, points),
+                bone(points),
+                bone(fine.mirror_points(points, vault[0])),
+                points[..., 2] / 300,
+            ),
             700,
         ),
         "segment": recording(segment.normalise(torch.tensor([-3000, -1000, 0, 700, 3000, 9000])), 6),

@@ -36,9 +36,9 @@ def near(hole: Tensor, sigma_pixels: float) -> Tensor:
     return chart.smoothed((hole | hole.flip(1)).float(), sigma_pixels) > 0.025
 
 
-def observed(vault: Tensor, hole: Tensor, thinning: float = 1) -> Tensor:
-    """The directions in which intact bone is measured."""
-    close, usable = near(hole, 3.5), vault[0].isfinite() & ~hole
+def observed(walls: Tensor, hole: Tensor, thinning: float = 1) -> Tensor:
+    """The directions in which intact bone is measured, among the rays that meet `walls`."""
+    close, usable = near(hole, 3.5), walls & ~hole
     chosen = []
     for count, region in ((SPARSE_RAYS, usable & ~close), (DENSE_RAYS, usable & close)):
         rays = chart.spiral(int(count / thinning))

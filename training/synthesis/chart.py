@@ -50,3 +50,8 @@ def filled(charts: Tensor) -> Tensor:
     for sigma in (40, 20, 10, 5, 2.5):
         estimate += smoothed(charts - estimate, sigma)
     return charts.where(charts.isfinite(), estimate)
+
+
+def areas() -> Tensor:
+    """Each pixel's area on the sphere, relative to the vertex's."""
+    return torch.sinc(directions()[..., 2].acos() / math.pi)

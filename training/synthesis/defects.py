@@ -10,10 +10,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from . import chart
-from .fields import log_uniform, rotation
+from .fields import log_uniform, nod, rotation
 
 Cutter = Callable[[Tensor], Tensor]
 VAULT_MM = 76.0
+# How much lower than any other a suboccipital defect may reach.
+SUBOCCIPITAL_DROP_MM = 18.0
 
 
 def towards(azimuth_degrees: float, elevation_degrees: float) -> Tensor:
@@ -65,19 +67,26 @@ def flap(site: Tensor, length_mm: float, width_mm: float, turn_degrees: float) -
     return outside
 
 
-def block() -> Cutter:
-    """A box with drill holes at its corners, most often at the back of the vault as in SkullFix."""
-    anywhere = random() < 0.3
-    axes = rotation(4) @ rotation(60) if anywhere else rotation(5)
-    middle, half, front, floor = gauss(0, 5), uniform(20 if anywhere else 30, 46), uniform(0, 35), uniform(12, 48)
+def box(axes: Tensor, half_mm: float, front_mm: float, floor_mm: float) -> Cutter:
+    """Open to the back and the top, with drill holes at its corners."""
+    middle_mm = gauss(0, 4)
     drill_mm = choice([0, uniform(3, 7), uniform(3, 7)])
 
     def outside(points: Tensor) -> Tensor:
         x, y, z = (points @ axes).unbind(-1)
-        x = (x - middle).abs() - half
-        return x.maximum(front - y).minimum(torch.hypot(x, y - front) - drill_mm).maximum(floor - z)
+        x = (x - middle_mm).abs() - half_mm
+        return x.maximum(front_mm - y).minimum(torch.hypot(x, y - front_mm) - drill_mm).maximum(floor_mm - z)
 
     return outside
+
+
+def skullfix() -> Cutter:
+    """SkullFix's box is square to the scanner, in which heads nod by some 12°."""
+    return box(rotation(3.5) @ nod(gauss(0, 12)), uniform(34, 45), uniform(6, 26), uniform(20, 38))
+
+
+def any_box() -> Cutter:
+    return box(rotation(60), uniform(20, 46), uniform(0, 35), uniform(12, 48))
 
 
 def any_flap() -> Cutter:
@@ -110,6 +119,11 @@ def occipital() -> Cutter:
     return flap(towards(gauss(180, 25), gauss(-8, 14)), uniform(18, 45), uniform(15, 32), 25)
 
 
+def suboccipital() -> Cutter:
+    """It may join the foramen magnum."""
+    return flap(towards(gauss(180, 20), gauss(-38, 8)), uniform(15, 35), uniform(13, 28), 25)
+
+
 def vertex() -> Cutter:
     return flap(towards(uniform(-180, 180), uniform(60, 90)), uniform(12, 55), uniform(12, 48), 90)
 
@@ -134,10 +148,12 @@ KINDS: dict[Callable[[], Cutter], float] = {
     bifrontal: 1.3,
     fronto_orbital: 1.8,
     temporal: 0.8,
-    occipital: 0.8,
+    occipital: 1.1,
+    suboccipital: 0.4,
     vertex: 0.8,
     any_flap: 2.6,
-    block: 1.9,
+    skullfix: 2,
+    any_box: 0.5,
     bilateral: 0.7,
     near_total: 0.7,
 }
@@ -159,7 +175,8 @@ class Defect:
     def random(kind: Callable[[], Cutter] | None = None) -> "Defect":
         cutter = kind or choices(list(KINDS), list(KINDS.values()))[0]
         taper_mm = log_uniform(2.5, 12) if random() < 0.35 else 0
-        return Defect(cutter(), uniform(18, 38), uniform(-35, -22), taper_mm, uniform(0.2, 1), uniform(0.4, 1))
+        floor_mm = uniform(-35, -22) - (SUBOCCIPITAL_DROP_MM if cutter is suboccipital else 0)
+        return Defect(cutter(), uniform(18, 38), floor_mm, taper_mm, uniform(0.2, 1), uniform(0.4, 1))
 
     def beside(self, points: Tensor) -> Tensor:
         """How far points lie outside the outline. The vault reaches lower at the back than over the orbits."""
@@ -168,7 +185,10 @@ class Defect:
 
     def kept_mm(self, points: Tensor, outer: Tensor, thickness: Tensor) -> Tensor:
         """Positive where bone remains. `outer` and `thickness` describe the whole vault on each point's ray."""
-        beside, depth = self.beside(points), outer - points.norm(dim=-1)
+        return self.kept_at(self.beside(points), outer - points.norm(dim=-1), thickness)
+
+    def kept_at(self, beside: Tensor, depth: Tensor, thickness: Tensor) -> Tensor:
+        """The same from how far points lie outside the outline, and under the outer table."""
         kept = beside
         if self.taper_mm:
             lost = 1 - (beside / self.taper_mm).clamp(0, 1) ** self.power

@@ -78,6 +78,12 @@ def rotation(sigma_degrees: float) -> Tensor:
     return torch.linalg.matrix_exp(torch.tensor([[0, -z, y], [z, 0, -x], [-y, x, 0]]))
 
 
+def nod(degrees: float) -> Tensor:
+    """The rotation about the axis from ear to ear."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return torch.tensor([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
+
+
 def log_uniform(low: float, high: float) -> float:
     return math.exp(uniform(math.log(low), math.log(high)))
 

@@ -1,8 +1,8 @@
 """Trains both networks of Bayat et al. end to end, with an L1 loss on the coarse volume and another on fine slices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from random import choice, choices, randint
+from random import choice, choices, randint, random
 
 import torch
 from torch import Tensor, nn
@@ -12,16 +12,18 @@ from .. import heads
 from ..corpus import Split
 from ..fit import forward
 from ..synthesis import chart, fields
-from ..synthesis.defects import Defect
+from ..synthesis.defects import Defect, skullfix
 from ..synthesis.fields import step
 
 # The coarse grid, as model.toml states it, by z, y and x. It holds the vault and leaves the face out.
-SHAPE, SPACING_MM, RAISE_MM = (56, 80, 64), 2.5, 18.0
+SHAPE, SPACING_MM, RAISE_MM = (56, 80, 64), 2.5, 22.0
 # Each of the two enlargements is then 1.5, which gives whole sizes on the coarse grid.
 ENLARGEMENT = 2.25
 SLICES = 6
 # How much more the warm-up cares for the voxels in and around a hole.
-HOLE_WEIGHT = 4
+HOLE_WEIGHT = 10
+# The paper trains on SkullFix's defect alone. Here it is in this share of the skulls.
+SKULLFIX_SHARE = 0.6
 
 
 @dataclass
@@ -40,10 +42,16 @@ class Skulls:
 @dataclass
 class Sample:
     coarse: Skulls
-    matching: Tensor
-    """For each fine slice, the coarse slice that it lies in."""
+    levels: Tensor
+    """Where each fine slice lies among the coarse ones, as a fractional index."""
     shrunken: Skulls
     fine: Skulls
+
+
+def some_defects() -> list[Defect]:
+    if random() >= SKULLFIX_SHARE:
+        return [Defect.random() for _ in range(randint(1, 2))]
+    return [replace(Defect.random(skullfix), taper_mm=0)]
 
 
 class Samples:
@@ -54,8 +62,10 @@ class Samples:
         self.plane = fields.lattice([1, *(int(n * ENLARGEMENT) for n in SHAPE[1:])], SPACING_MM / ENLARGEMENT)
 
     def batch(self) -> Sample:
-        index, defects = choice(range(len(self.heads))), [Defect.random() for _ in range(randint(1, 3))]
-        head, shift = self.heads[index], torch.randn(3) * torch.tensor([0.6, 1.5, 1.5])
+        index = choice(range(len(self.heads)))
+        head = self.heads[index]
+        defects = some_defects()
+        shift = torch.randn(3) * torch.tensor([0.6, 1.5, 1.5])
         warp = fields.rotation(2) * (1 + 0.025 * torch.randn(3)) * torch.tensor([choice([-1, 1]), 1, 1])
 
         def skulls(bone: Tensor, points: Tensor) -> Skulls:
@@ -74,13 +84,14 @@ class Samples:
         at = levels[choices(range(len(levels)), chances.tolist(), k=SLICES)]
         shrunken = self.points[:1] + torch.tensor([0, 0, SPACING_MM]) * at[:, None, None, None]
         fine = self.plane + shrunken[:, :1, :1] * torch.tensor([0, 0, 1])
-        return Sample(coarse, at.round().long(), skulls(self.blurred[index], shrunken), skulls(head.bone, fine))
+        return Sample(coarse, at, skulls(self.blurred[index], shrunken), skulls(head.bone, fine))
 
 
 def answers(networks: nn.ModuleDict, sample: Sample) -> list[tuple[Tensor, Skulls]]:
     """The logits of each network, which is all of it but its sigmoid, with their truth."""
     completed = forward(networks["coarse"][:-1], sample.coarse.defective[None, None])[0, 0]
-    slices = torch.stack([completed[sample.matching].sigmoid(), sample.shrunken.defective], 1)
+    matching = torch.tensordot(fields.linear(sample.levels, len(completed)), completed.sigmoid(), 1)
+    slices = torch.stack([matching, sample.shrunken.defective], 1)
     return [(completed, sample.coarse), (forward(networks["upsampler"][:-1], slices)[:, 0], sample.fine)]
 
 

@@ -10,9 +10,12 @@ from torch.nn import functional as F
 from .. import atlas, corpus, heads
 from ..corpus import Split
 from ..fit import forward
-from ..synthesis import chart, fields
+from ..synthesis import chart, fields, lookalikes
 from ..synthesis.defects import Defect
 from ..synthesis.fields import step
+
+# The shares of the skulls that have each of the `lookalikes`.
+MOVED_SHARE, STREAKED_SHARE, KERF_SHARE, SUTURES_SHARE = 0.2, 0.12, 0.15, 0.08
 
 
 def inputs(bone: Tensor, mean: Tensor) -> Tensor:
@@ -38,6 +41,8 @@ class Samples:
             [0.6, 2, 2]
         )
         points = chart.mirrored(points) if random() < 0.5 else points
+        if random() < MOVED_SHARE:
+            points = lookalikes.moved_between_slices(points)
         ratio, outer, thickness, unknown = chart.values(
             torch.cat([ratio, head.whole_vault, head.unknown[None]]), points
         )
@@ -57,7 +62,14 @@ class Samples:
         kept = torch.ones_like(whole)
         for _ in range(choices([0, 1, 2, 3], [1, 3, 4, 2])[0]):
             kept[near] *= step(Defect.random().kept_mm(points[near], outer[near], thickness[near]), atlas.COARSE_MM)
-        return inputs(whole * kept, self.mean), whole * (1 - kept), (unknown < 0.3).float()
+        bone = whole * kept
+        if random() < KERF_SHARE:
+            bone[near] *= lookalikes.spared_by_kerf(points[near], atlas.COARSE_MM)
+        if random() < SUTURES_SHARE:
+            bone[near] *= lookalikes.spared_by_sutures(points[near], atlas.COARSE_MM)
+        if random() < STREAKED_SHARE:
+            bone = lookalikes.streaked(bone, points)
+        return inputs(bone.clamp(min=0), self.mean), whole * (1 - kept), (unknown < 0.3).float()
 
 
 def loss(networks: nn.ModuleDict, batch: tuple[Tensor, Tensor, Tensor]) -> Tensor:

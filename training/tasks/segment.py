@@ -88,7 +88,7 @@ class Patching:
 
 # Small patches hold more surface for their cost. A few large ones accustom the deepest level to a lack of padding.
 FOR_LEAN = Patching(sides=(48,) * 7 + (64,), voxels=480_000, uses=16)
-FOR_CUTCNN_3D = Patching(sides=(32,), voxels=130_000, uses=30)
+FOR_CUTCNN_3D = Patching(sides=(48,), voxels=440_000, uses=24)
 FOR_CUTCNN_MULTIVIEW = Patching(sides=(40,), voxels=380_000, uses=40)
 
 

@@ -122,10 +122,10 @@ class Model(nn.Module):
         noise = chart.values(self.strengths()[:1], seen.a)[0] ** 2 + 0.004
         return torch.linalg.cholesky(self.covariance(seen, basis) + torch.diag(noise))
 
-    def predict(self, seen: Kernels, across: Kernels, residuals: Tensor, without: int) -> Tensor:
-        """The residuals in the directions `across.a`, given those in the directions `seen.a`."""
-        basis = self.basis([without])
-        return self.covariance(across, basis) @ torch.cholesky_solve(residuals[:, None], self.factor(seen, basis))[:, 0]
+    def predict(self, seen: Kernels, across: Kernels, residuals: Tensor, without: Sequence[int]) -> Tensor:
+        """The residuals in the directions `across.a`, from each row of those in the directions `seen.a`."""
+        basis = self.basis(without)
+        return (self.covariance(across, basis) @ torch.cholesky_solve(residuals.T, self.factor(seen, basis))).T
 
     def surprise(self, seen: Kernels, across: Kernels, residuals: Tensor, truth: Tensor, without: int) -> Tensor:
         """The Laplace negative log likelihood of the truth, plus the error itself."""
@@ -191,12 +191,35 @@ class Surface(nn.Module):
     def fill(self, index: int, hole: Tensor, size: int, wanted: Tensor, thinning: float = 1) -> Tensor:
         """Both residuals on a chart of `size`, where `wanted`, from the rest of one skull and from the other skulls."""
         head = self.population[index]
-        rays = surface.observed(head.vault, hole, thinning)
+        rays = surface.observed(head.vault[0].isfinite(), hole, thinning)
         seen, across = Kernels(rays, rays), Kernels(chart.directions(size)[wanted], rays)
         filled = torch.zeros(2, size, size)
         for quantity, residuals in enumerate(self.residuals(head.whole_vault, rays)):
-            filled[quantity][wanted] = self.models[quantity].predict(seen, across, residuals, index)
+            filled[quantity][wanted] = self.models[quantity].predict(seen, across, residuals[None], [index])[0]
         return filled
+
+    @torch.no_grad()
+    def propose(self, vaults: Tensor, rays: Tensor, wanted: Tensor, without: Sequence[int]) -> Tensor:
+        """As the product does it: each of a stack of vaults, continued from some `rays` to the pixels `wanted`."""
+        wanted = resized(wanted[None].float(), surface.PREDICTED_SIZE)[0] > 0.5
+        seen = Kernels(rays, rays)
+        across = Kernels(chart.directions(surface.PREDICTED_SIZE)[wanted], rays)
+        proposals = []
+        for model, charts in zip(self.models, vaults.unbind(1), strict=True):
+            filled = torch.zeros(len(charts), *wanted.shape)
+            filled[:, wanted] = model.predict(seen, across, chart.values(charts - model.mean, rays), without)
+            proposals.append(model.mean + resized(filled, chart.SIZE))
+        return torch.stack(proposals, 1)
+
+    def whole_vault(self, index: int) -> Tensor:
+        """A skull's own measurements, and what is imputed where it has none."""
+        imputed = self.means() + resized(torch.stack([model.residuals[index] for model in self.models]), chart.SIZE)
+        measured = self.population[index].vault
+        return measured.where(measured.isfinite(), imputed)
+
+    def irregularity_mm(self) -> Tensor:
+        """How unpredictable the wall's thickness is. It is large at the brow, the orbits and the base."""
+        return resized(self.models[1].strengths()[:1], chart.SIZE)[0]
 
     def impute(self) -> None:
         """Fills the holes for which there is no truth, so that those skulls can join the sample covariance."""
@@ -237,7 +260,7 @@ def trial(surface_model: Surface, skulls: list[int]) -> Trial:
         if len(targets) > 20:
             break
     targets = targets[:: 1 + len(targets) // 200]
-    seen = surface.observed(head.vault, defect.rays(head.whole_vault, uniform(2, 5)), thinning=2)
+    seen = surface.observed(head.vault[0].isfinite(), defect.rays(head.whole_vault, uniform(2, 5)), thinning=2)
     # A skull with a defect is posed a little less well than a whole one.
     turn = fields.rotation(0.4)
     shift_mm = torch.randn(3) * 0.3
