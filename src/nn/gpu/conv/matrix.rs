@@ -21,7 +21,7 @@ pub struct Matrices {
     m: usize,
     n: usize,
     k: usize,
-    /// The planes of units that a cube has at the least. A driver may make more, which then only load and store.
+    /// The planes of units that a cube has at the least. A driver may make more, which then repeat their neighbours' sums.
     planes: usize,
 }
 
@@ -71,8 +71,8 @@ pub fn convolve(
     let (taps_x, plane_taps) = (comptime!(form.axes[0].taps), comptime!(form.plane_taps()));
     let (stride_x, stride_y) = (comptime!(form.axes[0].stride), comptime!(form.axes[1].stride));
     let own = own_tile(&finish.extent, form, comptime!(tile(form)));
-    // cubecl 0.11 declares the capability that `PLANE_POS` needs only for a kernel that has an operation on planes.
-    let first_voxel = plane_broadcast(PLANE_POS, 0u32) as usize * runs * m;
+    // cubecl 0.11 declares `PLANE_POS` in invalid SPIR-V. A driver that deals units out in another order fails its trial.
+    let first_voxel = UNIT_POS as usize / comptime!(UNITS / matrices.planes) * runs * m;
     // Both by voxel and channel.
     let mut patch = Shared::<[f16]>::new_aligned_slice(comptime!(16 * area), 32usize);
     let mut results = Shared::<[f32]>::new_aligned_slice(comptime!(16 * VOXELS), 32usize);
@@ -98,37 +98,26 @@ pub fn convolve(
             }
         }
         sync_cube();
-        if first_voxel < VOXELS {
-            for step in 0..comptime!(plane_taps * 16 / k) {
-                let (tap, lane) = (step * k / 16, step * k % 16);
-                let mut values = Sequence::<Matrix<f16>>::new();
+        for step in 0..comptime!(plane_taps * 16 / k) {
+            let (tap, lane) = (step * k / 16, step * k % 16);
+            let mut values = Sequence::<Matrix<f16>>::new();
+            #[unroll]
+            for run in 0..runs {
+                let voxel = first_voxel + run * m;
+                let (x, y) = (voxel % WIDTH * stride_x + tap % taps_x, voxel / WIDTH * stride_y + tap / taps_x);
+                let (from, stride) = (&patch[16 * (y * pitch + x) + lane..], comptime!(16 * stride_x as u32));
+                values.push(Matrix::<f16>::from_slice(MatrixIdent::A, m, n, k, MatrixLayout::RowMajor, from, stride));
+            }
+            let tap = own.first_tap + tap_z * plane_taps + tap;
+            let first = (16 * (tap * comptime!(form.input_chunks()) + chunk) + lane) * outputs + 16 * own.chunk;
+            #[unroll]
+            for column in 0..columns {
+                let (from, stride) = (&weights[first + column * n..], comptime!(outputs as u32));
+                let weight = Matrix::<f16>::from_slice(MatrixIdent::B, m, n, k, MatrixLayout::RowMajor, from, stride);
                 #[unroll]
                 for run in 0..runs {
-                    let voxel = first_voxel + run * m;
-                    let (x, y) = (voxel % WIDTH * stride_x + tap % taps_x, voxel / WIDTH * stride_y + tap / taps_x);
-                    let (from, stride) = (&patch[16 * (y * pitch + x) + lane..], comptime!(16 * stride_x as u32));
-                    values.push(Matrix::<f16>::from_slice(
-                        MatrixIdent::A,
-                        m,
-                        n,
-                        k,
-                        MatrixLayout::RowMajor,
-                        from,
-                        stride,
-                    ));
-                }
-                let tap = own.first_tap + tap_z * plane_taps + tap;
-                let first = (16 * (tap * comptime!(form.input_chunks()) + chunk) + lane) * outputs + 16 * own.chunk;
-                #[unroll]
-                for column in 0..columns {
-                    let (from, stride) = (&weights[first + column * n..], comptime!(outputs as u32));
-                    let weight =
-                        Matrix::<f16>::from_slice(MatrixIdent::B, m, n, k, MatrixLayout::RowMajor, from, stride);
-                    #[unroll]
-                    for run in 0..runs {
-                        let sum = &sums[comptime!(run * columns + column)];
-                        cmma::execute(&values[run], &weight, sum, sum);
-                    }
+                    let sum = &sums[comptime!(run * columns + column)];
+                    cmma::execute(&values[run], &weight, sum, sum);
                 }
             }
         }
@@ -137,13 +126,11 @@ pub fn convolve(
     #[unroll]
     for chunk in 0..chunks {
         sync_cube();
-        if first_voxel < VOXELS {
-            #[unroll]
-            for i in 0..comptime!(runs * 16 / n) {
-                let (run, column) = (comptime!(i * n / 16), comptime!(i % (16 / n)));
-                let sum = &sums[comptime!(run * columns + chunk * 16 / n + column)];
-                cmma::store(&mut results[16 * (first_voxel + run * m) + column * n..], sum, 16, MatrixLayout::RowMajor);
-            }
+        #[unroll]
+        for i in 0..comptime!(runs * 16 / n) {
+            let (run, column) = (comptime!(i * n / 16), comptime!(i % (16 / n)));
+            let sum = &sums[comptime!(run * columns + chunk * 16 / n + column)];
+            cmma::store(&mut results[16 * (first_voxel + run * m) + column * n..], sum, 16, MatrixLayout::RowMajor);
         }
         sync_cube();
         for i in range_stepped(UNIT_POS as usize, comptime!(4 * VOXELS), UNITS) {
