@@ -14,6 +14,8 @@ use crate::volume::{Point, Vector, Volume};
 const SETTLES_MM: f32 = 14.0;
 /// Skin shows no finer detail of what lies under it.
 const DRAPE_MM: f32 = 3.0;
+/// Under this sine of elevation, the muscles of the neck lie on the skull, and say nothing of the brain.
+const NECK_SINE: f32 = -0.2;
 /// About 3 cm². What holds on fewer rays is noise.
 const LEAST_RAYS: usize = 70;
 
@@ -101,7 +103,8 @@ impl Scalp {
 
         // A swollen scalp is no brain, and neither is bone that will be cut away.
         let bulge = Volume::from_voxels(room.grid, |pixel| {
-            let is_open = self.bone[pixel].is_nan() && beside[pixel] < 0.0;
+            let is_under_scalp = chart::direction(room.grid.position(pixel)).z > NECK_SINE;
+            let is_open = self.bone[pixel].is_nan() && beside[pixel] < 0.0 && is_under_scalp;
             if is_open { room[pixel] - thickness[pixel].max(self.over_opening[pixel]) } else { f32::NAN }
         });
         let own_thickness = self.over_bone.zip(&self.over_opening, f32::min);

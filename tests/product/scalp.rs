@@ -53,6 +53,15 @@ fn a_sunken_flap_must_rise_and_the_repaired_head_has_its_old_shape() {
 }
 
 #[test]
+fn the_neck_over_a_low_defect_is_no_bulging_brain() {
+    let low = Flap { towards: Vector::new(0.0, 0.88, -0.47), radius_mm: 18.0 };
+    let case = pushed(low, 10.0);
+    let behind = case.regions().iter().position(|region| region.outline.points()[0].y > 30.0).unwrap();
+    let part = case.parts().unwrap().of_regions[behind].clone().unwrap();
+    assert!(part.cover.is_some() && !notes(&part, Grade::Warning).contains("brain"));
+}
+
+#[test]
 fn a_bulging_brain_is_a_warning_and_a_flat_flap_is_not() {
     let bulging = pushed(LEFT, 8.0);
     assert_near(first(&bulging).cover.as_ref().unwrap().bulge.unwrap().0, 8.0, 1.5);
