@@ -139,3 +139,16 @@ fn damaged_networks_run_or_are_refused_and_never_panic() {
     }
     assert!(refused >= 134, "only {refused} were refused, fewer than were cut short");
 }
+
+#[test]
+fn a_length_beyond_the_end_of_a_network_file_is_refused() {
+    let varint = |number: u64| (0..9).map(move |digit| (number >> (7 * digit)) as u8 & 127 | u8::from(digit < 8) << 7);
+    // A graph of 2⁶² bytes, and in it a name, an unknown field or a tensor's data of 2⁶⁰.
+    for tags in [&[0x12][..], &[0x7a], &[0x2a, 0x4a]] {
+        let mut bytes: Vec<u8> = [0x3a].into_iter().chain(varint(1 << 62)).collect();
+        for (depth, &tag) in tags.iter().enumerate() {
+            bytes.extend([tag].into_iter().chain(varint(1 << (60 - depth))));
+        }
+        assert_says(Network::from_onnx(&bytes, None).unwrap_err(), "truncated");
+    }
+}

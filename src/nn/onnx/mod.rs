@@ -2,11 +2,12 @@
 
 mod attributes;
 mod constants;
+mod reader;
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use rten_onnx::onnx::{AttributeProto, GraphProto, ModelProto, NodeProto};
+use rten_onnx::onnx::{AttributeProto, GraphProto, NodeProto};
 
 use super::NetworkError;
 use super::graph::{Activation, Convolution, LANES, Network, Operation, Resize, Step, Window};
@@ -19,7 +20,7 @@ const MAX_CHANNELS: usize = 4096;
 
 /// The graph, and the version of the standard's operations that it uses.
 fn graph_of(bytes: &[u8]) -> Result<(GraphProto, i64), NetworkError> {
-    let model = ModelProto::parse_buf(bytes).map_err(|_| NetworkError::NotOnnx)?;
+    let model = reader::model(bytes).map_err(|_| NetworkError::NotOnnx)?;
     let standard = model.opset_import.iter().find(|set| set.domain.as_deref().unwrap_or_default().is_empty());
     let opset = standard.and_then(|set| set.version).unwrap_or(i64::MAX);
     Ok((model.graph.ok_or(NetworkError::NotOnnx)?, opset))
