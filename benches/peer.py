@@ -42,9 +42,12 @@ def pytorch(name: str) -> Network:
     export.read_network(network, ROOT / f"assets/models/{name}.onnx")
     first = next(network.parameters())
     layout = torch.channels_last_3d if first.dim() == 5 else torch.channels_last
-    example = torch.zeros(1, first.shape[1], *[16] * (first.dim() - 2))
-    frozen = torch.jit.freeze(torch.jit.trace(network.eval().to(memory_format=layout), example))
-    return lambda batch: frozen(torch.from_numpy(batch).contiguous(memory_format=layout)).numpy()
+    # In training mode with frozen norms, each unit folds its norm into its convolution.
+    network.train().requires_grad_(False).to(memory_format=layout)
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d | torch.nn.BatchNorm3d):
+            module.eval()
+    return lambda batch: network(torch.from_numpy(batch).contiguous(memory_format=layout)).numpy()
 
 
 ENGINES = {"onnxruntime": onnxruntime, "pytorch": pytorch}

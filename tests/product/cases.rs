@@ -99,9 +99,9 @@ fn a_case_of_format_1_opens_whole() {
     assert_near(implant.mesh.volume_mm3(), implant.measures.volume_mm3, 0.01);
     assert_eq!(exported(&case), FORMAT_1_EXPORTED);
 
-    let file = tempfile::NamedTempFile::new().unwrap();
-    case.save(file.path()).unwrap();
-    assert_eq!(exported(&Case::open(file.path()).unwrap()), FORMAT_1_EXPORTED);
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    case.save(&file).unwrap();
+    assert_eq!(exported(&Case::open(&file).unwrap()), FORMAT_1_EXPORTED);
 }
 
 #[test]
@@ -135,9 +135,9 @@ fn a_case_whose_part_has_no_triangles_is_refused() {
     let made = Ok(Made { implant, guide: None });
     let part = Part { made, ..Part::clone(part) };
     case.results.parts = Some(Arc::new(Parts::new(parts.restoration.clone(), vec![Some(Arc::new(part))])));
-    let file = tempfile::NamedTempFile::new().unwrap();
-    case.save(file.path()).unwrap();
-    assert_says(Case::open(file.path()).map(drop).unwrap_err(), "damaged");
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    case.save(&file).unwrap();
+    assert_says(Case::open(&file).map(drop).unwrap_err(), "damaged");
 }
 
 #[test]

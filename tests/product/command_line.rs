@@ -193,6 +193,8 @@ fn wrong_usage_exits_2_and_any_other_failure_1_with_one_sentence() {
         .iter()
         .for_each(|words| assert_eq!(run(folder.path(), words).0, 2, "{words}"));
     for (words, cause) in [
+        // Only there can a machine have no display.
+        #[cfg(target_os = "linux")]
         ("", "calvaria plan"),
         ("plan absent.zip -o out", "does not exist"),
         ("segment air.nii -o out.nii", "no head"),

@@ -102,9 +102,9 @@ fn a_joint_without_a_plate_is_a_fault() {
 #[test]
 fn each_piece_has_its_own_files_and_entry_and_a_whole_part_replaces_them() {
     let folder = tempfile::tempdir().unwrap();
-    let saved = tempfile::NamedTempFile::new().unwrap();
-    IN_TWO.save(saved.path()).unwrap();
-    export::write(&Case::open(saved.path()).unwrap(), folder.path(), Options::default(), &quiet()).unwrap();
+    let saved = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    IN_TWO.save(&saved).unwrap();
+    export::write(&Case::open(&saved).unwrap(), folder.path(), Options::default(), &quiet()).unwrap();
     let report = json(&folder.path().join("report.json"));
     for (index, piece) in part(&IN_TWO).pieces.iter().enumerate() {
         let entry = &report["implants"][index];

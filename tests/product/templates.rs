@@ -95,9 +95,9 @@ fn a_reference_from_after_the_operation_gives_no_part_and_says_why() {
 
 #[test]
 fn a_reference_is_saved_with_its_case_and_closing_it_goes_back_to_the_model() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    following(&REFERENCE).save(file.path()).unwrap();
-    let mut case = Case::open(file.path()).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    following(&REFERENCE).save(&file).unwrap();
+    let mut case = Case::open(&file).unwrap();
     case.edit(|plan| plan.settings.thickness_mm = 4.0);
     case.update_parts(&CPU, &quiet()).unwrap();
     assert_near(height_mm(&case, 1.0), BOSS_MM, 0.4);

@@ -16,7 +16,7 @@ from ..synthesis.defects import Defect, skullfix
 from ..synthesis.fields import step
 
 # The coarse grid, as model.toml states it, by z, y and x. It holds the vault and leaves the face out.
-SHAPE, SPACING_MM, RAISE_MM = (56, 80, 64), 2.5, 22.0
+SHAPE, SPACING_MM, RAISE_MM = (56, 80, 64), 2.5, 18.0
 # Each of the two enlargements is then 1.5, which gives whole sizes on the coarse grid.
 ENLARGEMENT = 2.25
 SLICES = 6
@@ -90,7 +90,7 @@ class Samples:
 def answers(networks: nn.ModuleDict, sample: Sample) -> list[tuple[Tensor, Skulls]]:
     """The logits of each network, which is all of it but its sigmoid, with their truth."""
     completed = forward(networks["coarse"][:-1], sample.coarse.defective[None, None])[0, 0]
-    matching = torch.tensordot(fields.linear(sample.levels, len(completed)), completed.sigmoid(), 1)
+    matching = completed[sample.levels.round().long()].sigmoid()
     slices = torch.stack([matching, sample.shrunken.defective], 1)
     return [(completed, sample.coarse), (forward(networks["upsampler"][:-1], slices)[:, 0], sample.fine)]
 
