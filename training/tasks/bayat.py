@@ -42,8 +42,8 @@ class Skulls:
 @dataclass
 class Sample:
     coarse: Skulls
-    levels: Tensor
-    """Where each fine slice lies among the coarse ones, as a fractional index."""
+    matching: Tensor
+    """For each fine slice, the coarse slice that it lies in."""
     shrunken: Skulls
     fine: Skulls
 
@@ -84,13 +84,13 @@ class Samples:
         at = levels[choices(range(len(levels)), chances.tolist(), k=SLICES)]
         shrunken = self.points[:1] + torch.tensor([0, 0, SPACING_MM]) * at[:, None, None, None]
         fine = self.plane + shrunken[:, :1, :1] * torch.tensor([0, 0, 1])
-        return Sample(coarse, at, skulls(self.blurred[index], shrunken), skulls(head.bone, fine))
+        return Sample(coarse, at.round().long(), skulls(self.blurred[index], shrunken), skulls(head.bone, fine))
 
 
 def answers(networks: nn.ModuleDict, sample: Sample) -> list[tuple[Tensor, Skulls]]:
     """The logits of each network, which is all of it but its sigmoid, with their truth."""
     completed = forward(networks["coarse"][:-1], sample.coarse.defective[None, None])[0, 0]
-    matching = completed[sample.levels.round().long()].sigmoid()
+    matching = completed[sample.matching].sigmoid()
     slices = torch.stack([matching, sample.shrunken.defective], 1)
     return [(completed, sample.coarse), (forward(networks["upsampler"][:-1], slices)[:, 0], sample.fine)]
 
