@@ -2,6 +2,7 @@
 
 import argparse
 import math
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -100,8 +101,7 @@ def train(args: argparse.Namespace, recipe: Recipe, networks: nn.ModuleDict, fol
     run = Run(networks, args.work / "runs" / f"{args.what}.pt")
     loss = recipe.warm_up_loss if args.warm_up and recipe.warm_up_loss else recipe.loss
     held_out = held_out_batches(args, recipe)
-    pool = Pool(lambda: next(batches), REPLAYED_BATCHES, args.uses)
-    objective = Objective(feed.on_device(loss, args.device), pool.draw, held_out)
+    objective = Objective(feed.on_device(loss, args.device), held_out)
     best = math.inf if args.fresh else objective.validate(networks)
     print(f"The validation loss to beat is {best:.4f}.", flush=True)
     if run.path.exists() and not args.fresh:
@@ -109,7 +109,8 @@ def train(args: argparse.Namespace, recipe: Recipe, networks: nn.ModuleDict, fol
     # A resumed run must not see its first samples again.
     seed_all(args.seed + run.steps + 1)
     batches = feed.batches(recipe.samples(args.work, Split.TRAINING).batch, args.workers, args.device)
-    fit(run, objective, Schedule(args.minutes, peak_rate(args, recipe), args.fresh), best, folder.write)
+    pool = Pool(partial(next, batches), REPLAYED_BATCHES, args.uses)
+    fit(run, objective, pool.draw, Schedule(args.minutes, peak_rate(args, recipe), args.fresh), best, folder.write)
 
 
 def main() -> None:
@@ -122,7 +123,7 @@ def main() -> None:
     seed_all(args.seed)
 
     folder = Folder.in_work(args.work, recipe.model)
-    if args.what == "shape" or (args.what == "fine" and not (args.work / "surface.npz").exists()):
+    if args.what == "shape" or (args.what in ("tables", "fine") and not (args.work / "surface.npz").exists()):
         fit_shape(args, folder)
     if args.what != "shape":
         networks = build_networks(args, recipe, folder)

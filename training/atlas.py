@@ -24,6 +24,11 @@ def coarse_points(subdivision: int = 1) -> Tensor:
     return fields.lattice(shape, COARSE_MM / subdivision) + torch.tensor([0, 0, COARSE_RAISE_MM])
 
 
+def coarse_voxels(points: Tensor) -> Tensor:
+    """The indices in the coarse grid of points in the atlas frame."""
+    return (points - torch.tensor([0, 0, COARSE_RAISE_MM])) / COARSE_MM + (torch.tensor(COARSE_SIZE) - 1) / 2
+
+
 def first_guess(skull: corpus.Image) -> Tensor:
     """Upright, with the origin 80 mm under the vertex and in the middle of the bone above it."""
     points = fields.transform(skull.lps_from_voxel, skull.values[::4, ::4, ::4].nonzero().flip(1) * 4.0)
@@ -51,7 +56,7 @@ def guide(mean: Tensor) -> dict[str, Tensor]:
     landmarks = ridge[torch.randperm(len(ridge), generator=torch.Generator().manual_seed(0))[:LANDMARKS]]
     radii = torch.arange(45, 112, 1.0)
     rays = chart.directions()[..., None, :] * radii[:, None]
-    weights = fields.sample(smooth, (rays - coarse_points()[0, 0, 0]) / COARSE_MM, "zeros") ** 4 + 1e-9
+    weights = fields.sample(smooth, coarse_voxels(rays), "zeros") ** 4 + 1e-9
     return {"landmarks": landmarks, "radii": chart.smoothed((weights * radii).sum(-1) / weights.sum(-1) + 3, 2)}
 
 
@@ -99,4 +104,6 @@ def build(work: Path, binary: Path, anew: bool) -> None:
     corpus.save(work / "atlas.npz", **{name: array.numpy() for name, array in arrays.items()})
     for folder in ("whole", "holed"):
         for path in corpus.files(work, folder):
+            # `Head.bone` keeps the skull in its last pose there.
+            path.with_suffix(".npy").unlink(missing_ok=True)
             corpus.save(work / f"{folder}-vaults" / path.name, **measure(binary, corpus.mask(path), arrays))

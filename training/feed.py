@@ -8,6 +8,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
+# Workers are asked in turn, so each keeps this many ready for when another is slow.
+READY_BATCHES = 6
+
 
 class Endless(IterableDataset):
     def __init__(self, make: Callable[[], Any]) -> None:
@@ -31,8 +34,8 @@ def moved(batch: Any, device: str) -> Any:
 
 def batches(make: Callable[[], Any], workers: int, device: str) -> Iterator[Any]:
     """With no workers, they are made in this process. The workers' seeds follow from PyTorch's own."""
-    context = "fork" if workers else None
-    loader = iter(DataLoader(Endless(make), batch_size=None, num_workers=workers, multiprocessing_context=context))
+    forking: dict[str, Any] = {"multiprocessing_context": "fork", "prefetch_factor": READY_BATCHES} if workers else {}
+    loader = iter(DataLoader(Endless(make), batch_size=None, num_workers=workers, **forking))
     return (moved(batch, device) for batch in loader)
 
 

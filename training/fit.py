@@ -68,7 +68,6 @@ def seeded(seed: int) -> Iterator[None]:
 @dataclass
 class Objective:
     loss: Callable[[nn.ModuleDict, Any], Tensor]
-    batch: Callable[[], Any]
     held_out: list[Any]
     """Batches from skulls that the run does not train on."""
 
@@ -77,6 +76,11 @@ class Objective:
         networks.eval()
         with seeded(0):
             return sum(self.loss(networks, batch).item() for batch in self.held_out) / len(self.held_out)
+
+
+def floats(networks: nn.Module) -> list[Tensor]:
+    """The weights and the norms' statistics."""
+    return [*networks.parameters(), *(buffer for buffer in networks.buffers() if buffer.is_floating_point())]
 
 
 class Run:
@@ -114,9 +118,8 @@ class Run:
         self.optimiser.step(rate)
         self.steps += 1
         share = 1 / min(1 + AVERAGED_SHARE * self.steps, AVERAGED_STEPS)
-        for mean, latest in zip(self.averaged.state_dict().values(), self.networks.state_dict().values(), strict=True):
-            if mean.is_floating_point():
-                mean.lerp_(latest, share)
+        with torch.no_grad():
+            torch._foreach_lerp_(floats(self.averaged), floats(self.networks), share)
 
 
 @dataclass
@@ -136,7 +139,7 @@ class Schedule:
                 module.train(self.fresh and spent < FROZEN_NORM_FROM)
 
 
-def fit(run: Run, objective: Objective, schedule: Schedule, best: float, keep: Callable[[nn.ModuleDict], None]) -> None:
+def fit(run: Run, objective: Objective, batch: Callable[[], Any], schedule: Schedule, best: float, keep: Callable[[nn.ModuleDict], None]) -> None:
     """Trains until the budget is spent, and calls `keep` with the averaged weights whenever they beat `best`."""
     start = time.monotonic()
     first_step = run.steps
@@ -146,7 +149,7 @@ def fit(run: Run, objective: Objective, schedule: Schedule, best: float, keep: C
         validation_time = time.monotonic() + min(VALIDATION_SECONDS, 60 * schedule.minutes / LEAST_VALIDATIONS)
         while spent < 1 and time.monotonic() < validation_time:
             schedule.set_mode(run.networks, spent)
-            loss = objective.loss(run.networks, objective.batch())
+            loss = objective.loss(run.networks, batch())
             run.step(loss, schedule.rate(run.steps - first_step, spent))
             losses.append(loss.item())
             spent = (time.monotonic() - start) / (60 * schedule.minutes)

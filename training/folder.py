@@ -33,7 +33,7 @@ class Folder:
     def write(self, networks: nn.ModuleDict) -> None:
         for stem, network in networks.items():
             first = next(network.parameters())
-            example_shape = [1, first.shape[1], *[32] * (first.dim() - 2)]
+            example_shape = [1, first.shape[1], *[64] * (first.dim() - 2)]
             export.write_network(copy.deepcopy(network).cpu(), example_shape, self.path / f"{stem}.onnx")
         self.stamp_version()
 

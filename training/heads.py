@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from random import random
 
 import numpy as np
 import torch
@@ -44,6 +45,10 @@ class Head:
             np.save(unfinished, self.resampled().numpy())
             unfinished.replace(kept)
         return torch.from_numpy(np.load(kept, mmap_mode="c"))
+
+    def ratios_towards(self, other: "Head") -> Tensor:
+        """A chart of factors on the radius, which warp this skull a random part of the way onto another."""
+        return 1 + random() * chart.smoothed(self.vault[:1] / other.vault[:1] - 1, 9)
 
     def resampled(self) -> Tensor:
         mask = corpus.mask(self.path).cropped()

@@ -29,7 +29,7 @@ def layer_file(layer: nn.Module, inputs: int) -> bytes:
         return path.read_bytes()
 
 
-def cases(side: int) -> Iterator[tuple[str, nn.Module, bytes, Tensor]]:
+def cases(models: Path, side: int) -> Iterator[tuple[str, nn.Module, bytes, Tensor]]:
     for width, shrink in ((16, 1), (32, 2), (64, 4)):
         layers = {
             "3×3×3": nn.Conv3d(width, width, 3, padding=1, bias=False),
@@ -46,7 +46,7 @@ def cases(side: int) -> Iterator[tuple[str, nn.Module, bytes, Tensor]]:
             )
     for recipe in RECIPES.values():
         for stem, network in recipe.networks().items():
-            path = BUNDLED / recipe.model / f"{stem}.onnx"
+            path = models / recipe.model / f"{stem}.onnx"
             export.read_network(network, path)
             first = next(network.parameters())
             shape = (1, first.shape[1], side, side, side) if first.dim() == 5 else (side, first.shape[1], side, side)
@@ -94,12 +94,13 @@ def own(binary: Path, device: str, kernel: str | None, file: bytes, batch: Tenso
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, default=Path("calvaria"))
+    parser.add_argument("--models", type=Path, default=BUNDLED, help="the folder of the model folders")
     parser.add_argument("--device", default="gpu", choices=["gpu", "cpu"])
     parser.add_argument("--kernel", choices=["direct", "tiled", "matrix"], help="in place of the fastest")
-    parser.add_argument("--side", type=int, default=160, help="of the input, a multiple of 8")
+    parser.add_argument("--side", type=int, default=160, help="of the input, a multiple of 32")
     args, wrong = parser.parse_args(), []
     torch.backends.cudnn.benchmark = True
-    for name, network, file, batch in cases(args.side):
+    for name, network, file, batch in cases(args.models, args.side):
         with torch.no_grad():
             expected = network(batch).transpose(0, 1).flatten().numpy()
         output, reply = own(args.binary, args.device, args.kernel, file, batch)

@@ -21,7 +21,8 @@ def orthogonalised(update: Tensor) -> Tensor:
     update = update / (update.norm() + 1e-12)
     for _ in range(5):
         gram = update @ update.T
-        update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        update = torch.addmm(update, polynomial, update, beta=3.4445)
     return update
 
 

@@ -12,7 +12,7 @@ from .corpus import Split
 from .networks.bayat import completer, upsampler
 from .networks.cutcnn import CutCnn
 from .networks.lean import LeanUNet
-from .tasks import bayat, coarse, fine, segment
+from .tasks import bayat, coarse, fine, segment, tables
 
 
 class Samples(Protocol):
@@ -35,10 +35,18 @@ class Recipe:
 def lean(
     stem: str, inputs: int, outputs: int, width: int = 16, depth: int = 4, sparse: bool = False
 ) -> dict[str, nn.Module]:
-    return {stem: LeanUNet(inputs, outputs, [width * (level + 1) for level in range(depth)], sparse)}
+    return {stem: LeanUNet(3, inputs, outputs, [width * (level + 1) for level in range(depth)], sparse)}
 
 
-def two_stages(width: int = 32) -> dict[str, nn.Module]:
+def on_the_chart(width: int = 16, depth: int = 6) -> dict[str, nn.Module]:
+    """Six levels see the whole head. Fresh weights leave the proposal as it is."""
+    network = LeanUNet(2, tables.INPUTS, tables.OUTPUTS, [width * (level + 2) for level in range(depth)])
+    for weight in network.head.parameters():
+        nn.init.zeros_(weight)
+    return {"tables": network}
+
+
+def two_stages(width: int = 64) -> dict[str, nn.Module]:
     """The 2D network is half as wide, as in the authors' code."""
     return {"coarse": completer(width), "upsampler": upsampler(width // 2, bayat.ENLARGEMENT)}
 
@@ -70,9 +78,10 @@ RECIPES = {
         coarse.Samples,
         coarse.loss,
     ),
+    "tables": Recipe("vault", on_the_chart, tables.Samples, tables.loss),
     "fine": Recipe(
         "vault",
-        partial(lean, "fine", 5, 2, depth=3),
+        partial(lean, "fine", 5, 2),
         fine.Samples,
         fine.loss,
     ),

@@ -15,6 +15,8 @@ QUANTITIES = ("outer", "thickness")
 PREDICTED_SIZE = 96
 # Spirals with rays about 8.5 and 3.7 mm apart. The denser serves near a hole and its mirror image.
 SPARSE_RAYS, DENSE_RAYS = 1100, 6000
+# With fewer rays on bone, the product refuses the skull.
+LEAST_OBSERVED = 50
 
 
 def chords(a: Tensor, b: Tensor) -> Tensor:
@@ -31,14 +33,19 @@ def matern(chord_mm: Tensor, length_mm: float) -> Tensor:
     return (1 + x + x * x / 3) * (-x).exp()
 
 
-def near(hole: Tensor, sigma_pixels: float) -> Tensor:
+def near(hole: Tensor, sigma_pixels: float, least_share: float) -> Tensor:
     """The pixels within about twice `sigma_pixels` of a hole or its mirror image."""
-    return chart.smoothed((hole | hole.flip(1)).float(), sigma_pixels) > 0.025
+    return chart.smoothed((hole | hole.flip(1)).float(), sigma_pixels) > least_share
+
+
+def predicted(hole: Tensor) -> Tensor:
+    """The pixels in which the vault is proposed. Elsewhere it is the mean."""
+    return near(hole, 8, 0.015)
 
 
 def observed(walls: Tensor, hole: Tensor, thinning: float = 1) -> Tensor:
     """The directions in which intact bone is measured, among the rays that meet `walls`."""
-    close, usable = near(hole, 3.5), walls & ~hole
+    close, usable = near(hole, 3.5, 0.025), walls & ~hole
     chosen = []
     for count, region in ((SPARSE_RAYS, usable & ~close), (DENSE_RAYS, usable & close)):
         rays = chart.spiral(int(count / thinning))

@@ -8,10 +8,6 @@ from torch import Tensor, nn
 from .units import Units, layers
 
 
-def unit(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> Units:
-    return Units(*layers(3, inputs, outputs, size, stride))
-
-
 class LeanUNet(nn.Module):
     """Each level halves the resolution, so sizes must be multiples of `2 ** (len(widths) - 1)`.
 
@@ -19,8 +15,13 @@ class LeanUNet(nn.Module):
     beside them, and the product need not compute them far from bone.
     """
 
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], sparse: bool = False) -> None:
+    def __init__(self, dimensions: int, inputs: int, outputs: int, widths: Sequence[int], sparse: bool = False) -> None:
         super().__init__()
+
+        def unit(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> Units:
+            return Units(*layers(dimensions, inputs, outputs, size, stride))
+
+        plain, transposed = (nn.Conv2d, nn.ConvTranspose2d) if dimensions == 2 else (nn.Conv3d, nn.ConvTranspose3d)
         self.sparse = sparse
         self.stem = unit(inputs, widths[0])
         self.down = nn.ModuleList(
@@ -29,9 +30,9 @@ class LeanUNet(nn.Module):
         )
         if sparse:
             self.down[0][0] = unit(inputs, widths[1], 4, 2)
-        self.up = nn.ModuleList(nn.ConvTranspose3d(coarse, fine, 2, 2, bias=False) for fine, coarse in pairwise(widths))
+        self.up = nn.ModuleList(transposed(coarse, fine, 2, 2, bias=False) for fine, coarse in pairwise(widths))
         self.merge = nn.ModuleList(unit(width, width) for width in widths[:-1])
-        self.head = nn.Conv3d(widths[0], outputs, 1)
+        self.head = plain(widths[0], outputs, 1)
 
     def forward(self, volume: Tensor) -> Tensor:
         levels = [self.stem(volume)]

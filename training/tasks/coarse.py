@@ -36,7 +36,7 @@ class Samples:
         index, shape = choice(range(len(self.heads))), self.mean.shape
         head, other = self.heads[index], choice(self.heads)
         # The skull is warped part of the way onto another, then given the error that pose finding leaves.
-        ratio = chart.smoothed(head.vault[:1] / other.vault[:1] - 1, 9) * uniform(0, 1) + 1
+        ratio = head.ratios_towards(other)
         points = self.points @ (fields.rotation(1.3) * (1 + 0.025 * torch.randn(3))).T + torch.randn(3) * torch.tensor(
             [0.6, 2, 2]
         )

@@ -295,13 +295,13 @@ def train(work: Path, minutes: float) -> dict[str, Tensor]:
     skulls = list(range(len(model.population)))
     with seeded(0):
         held_out = [trial(model, Split.VALIDATION.of(skulls)) for _ in range(VALIDATION_TRIALS)]
-    objective = Objective(loss, lambda: trial(model, Split.TRAINING.of(skulls)), held_out)
+    objective = Objective(loss, held_out)
     run = Run(copy.deepcopy(model.by_name), work / "runs/shape.pt")
 
     def keep(best: nn.ModuleDict) -> None:
         model.by_name.load_state_dict(best.state_dict())
 
-    fit(run, objective, Schedule(minutes, RATE, fresh=True), math.inf, keep)
+    fit(run, objective, lambda: trial(model, Split.TRAINING.of(skulls)), Schedule(minutes, RATE, fresh=True), math.inf, keep)
     model.impute()
     corpus.save(work / "surface.npz", **{name: array.cpu().numpy() for name, array in model.state_dict().items()})
     return model.arrays() | corpus.load(work / "atlas.npz")
