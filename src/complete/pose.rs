@@ -244,8 +244,14 @@ impl Pose {
             in_skull.steps * Vector::from_fn(|a, _| (corner >> a & 1) as f32 / 2.0 - 0.25)
         });
         let share = |at: Point| (0.5 - skull.interpolate_or(at, Field::OUTSIDE_MM) / EDGE_MM).clamp(0.0, 1.0);
+        // From this far away, no sample reaches the bone's edge.
+        let clear_mm = (skull.grid.steps * offsets[0]).norm() + EDGE_MM / 2.0;
         Volume::from_voxels(grid, |voxel| {
-            offsets.iter().map(|offset| share(in_skull.position(voxel) + offset)).sum::<f32>() / 8.0
+            let middle = in_skull.position(voxel);
+            if skull.interpolate_or(middle, Field::OUTSIDE_MM) > clear_mm {
+                return 0.0;
+            }
+            offsets.iter().map(|offset| share(middle + offset)).sum::<f32>() / 8.0
         })
     }
 

@@ -48,8 +48,14 @@ fn fresh(lattice: &Lattice, grid: &Grid, energy: &impl Energy, index: u32) -> No
         return node;
     };
     node.excess = energy.preference(voxel);
-    for side in 0..6 {
-        let Some(other) = grid.neighbour(voxel, side) else { continue };
+    let [x, y, z] = voxel;
+    let [left, front, below] = voxel.map(|i| i.wrapping_sub(1));
+    // In the order of `Grid::neighbour`, written out so that the loop unrolls.
+    let others = [[x + 1, y, z], [left, y, z], [x, y + 1, z], [x, front, z], [x, y, z + 1], [x, y, below]];
+    for (side, other) in others.into_iter().enumerate() {
+        if other[side / 2] >= grid.size[side / 2] {
+            continue;
+        }
         // A link to a voxel that is always out is one more cost of taking this one in.
         match lattice.neighbour(index, side) as usize {
             ..NODES_A_BLOCK => node.excess -= i32::from(energy.link(voxel, other)),

@@ -74,9 +74,10 @@ impl Branch<'_> {
 /// Orders triangles, given with their centres, so that each half of each half lies close together.
 fn sort(triangles: &mut [(Point, u32)]) {
     if triangles.len() > LEAF_TRIANGLES {
-        let (low, high) =
-            triangles.iter().fold((triangles[0].0, triangles[0].0), |(low, high), t| (low.inf(&t.0), high.sup(&t.0)));
-        let (axis, half) = ((high - low).imax(), triangles.len() / 2);
+        let boxes = triangles.iter().map(|&(centre, _)| Bounds { low: vec3(centre), high: vec3(centre) });
+        let Bounds { low, high } = boxes.reduce(Bounds::union).unwrap_or_default();
+        let axis = (high - low).max_position();
+        let half = triangles.len() / 2;
         triangles.select_nth_unstable_by(half, |a, b| a.0[axis].total_cmp(&b.0[axis]));
         let (first, second) = triangles.split_at_mut(half);
         if 2 * half > PARALLEL_TRIANGLES {

@@ -40,11 +40,28 @@ fn pierces(mesh: &Mesh, own: usize, other: usize) -> bool {
     })
 }
 
+/// Each triangle three times, once from each corner, in order of that corner. Counting is quicker than comparing.
+fn spokes(triangles: &[[u32; 3]]) -> Vec<[u32; 3]> {
+    let corners = triangles.as_flattened();
+    let mut places = vec![0_u32; corners.iter().max().map_or(0, |&last| last as usize + 1)];
+    corners.iter().for_each(|&vertex| places[vertex as usize] += 1);
+    let mut total = 0;
+    for place in &mut places {
+        total += std::mem::replace(place, total);
+    }
+    let mut spokes = vec![[0; 3]; corners.len()];
+    for spoke in triangles.iter().flat_map(|&[a, b, c]| [[a, b, c], [b, c, a], [c, a, b]]) {
+        let place = &mut places[spoke[0] as usize];
+        spokes[*place as usize] = spoke;
+        *place += 1;
+    }
+    spokes
+}
+
 /// The vertices around which the triangles do not form exactly one closed fan.
 pub(super) fn irregular(triangles: &[[u32; 3]]) -> Vec<(u32, Flaw)> {
-    let mut spokes: Vec<[u32; 3]> = triangles.iter().flat_map(|&[a, b, c]| [[a, b, c], [b, c, a], [c, a, b]]).collect();
-    spokes.par_sort_unstable();
-    let flaw = |fan: &[[u32; 3]]| {
+    let flaw = |fan: &mut [[u32; 3]]| {
+        fan.sort_unstable_by_key(|spoke| spoke[1]);
         if fan.len() < 3 || fan.windows(2).any(|pair| pair[0][1] == pair[1][1]) {
             return Some(Flaw::NotManifold);
         }
@@ -58,7 +75,7 @@ pub(super) fn irregular(triangles: &[[u32; 3]]) -> Vec<(u32, Flaw)> {
         }
         None
     };
-    spokes.par_chunk_by(|a, b| a[0] == b[0]).filter_map(|fan| Some((fan[0][0], flaw(fan)?))).collect()
+    spokes(triangles).par_chunk_by_mut(|a, b| a[0] == b[0]).filter_map(|fan| Some((fan[0][0], flaw(fan)?))).collect()
 }
 
 impl Mesh {

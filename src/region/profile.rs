@@ -84,8 +84,10 @@ fn rays(
     let host = host.field.sampler(Field::OUTSIDE_MM);
     let predicted = bone.map(|bone| bone.whole.sampler(Field::OUTSIDE_MM));
     let whole = |point: Point| predicted.map_or(Field::OUTSIDE_MM, |predicted| predicted(point));
-    let in_seam_zone =
-        |point: Point| zones.iter().map(|zone| zone(point)).fold(Field::OUTSIDE_MM, f32::min).max(whole(point));
+    let in_seam_zone = |point: Point| {
+        let zone_mm = zones.iter().map(|zone| zone(point)).fold(Field::OUTSIDE_MM, f32::min);
+        if zone_mm < Field::OUTSIDE_MM { zone_mm.max(whole(point)) } else { zone_mm }
+    };
     let [nearest, furthest] = RADII_MM.map(|mm| mm * pose.scale);
     Volume::from_fn(sheet.grid, |at| {
         let ray = sheet.ray(at);

@@ -26,7 +26,15 @@ fn distance(steps: f32) -> f32 {
 /// Labelling a voxel costs `-ln p`, and parting neighbours `-λ ln max(pe)`.
 struct Costs<'a> {
     maps: &'a Maps,
-    lambda: f32,
+    /// By the lesser smoothness of two neighbours.
+    links: [u16; 256],
+}
+
+impl<'a> Costs<'a> {
+    fn new(maps: &'a Maps, lambda: f32) -> Self {
+        let link = |steps: usize| lambda * maps.edge_weight * steps as f32 * CAPACITY_A_STEP as f32;
+        Self { maps, links: std::array::from_fn(|steps| (link(steps) as u16).min(MAX_LINK)) }
+    }
 }
 
 impl Energy for Costs<'_> {
@@ -37,9 +45,9 @@ impl Energy for Costs<'_> {
         }
     }
 
+    #[inline(always)]
     fn link(&self, a: Voxel, b: Voxel) -> u16 {
-        let steps = self.maps.smoothness[a].min(self.maps.smoothness[b]);
-        ((self.lambda * self.maps.edge_weight * f32::from(steps) * CAPACITY_A_STEP as f32) as u16).min(MAX_LINK)
+        self.links[usize::from(self.maps.smoothness[a].min(self.maps.smoothness[b]))]
     }
 }
 
@@ -70,7 +78,7 @@ impl Cutter {
 
     /// The network's energy, before any seed.
     pub fn energy(&self) -> impl Energy {
-        Costs { maps: &self.maps, lambda: self.lambda }
+        Costs::new(&self.maps, self.lambda)
     }
 
     pub fn graph_bytes(&self) -> usize {
@@ -79,7 +87,7 @@ impl Cutter {
 
     /// The minimum cut with these seeds. It starts from the last one.
     pub fn solve(&mut self, seeds: &Seeds, progress: &Progress) -> Result<Bits, Cancelled> {
-        let (costs, grid) = (Costs { maps: &self.maps, lambda: self.lambda }, self.maps.odds.grid);
+        let (costs, grid) = (Costs::new(&self.maps, self.lambda), self.maps.odds.grid);
         let is_skull = |voxel: Voxel| {
             let skull = self.likely_skull.get_or_init(|| pieces(&self.likely).into_iter().next().unwrap_or_default());
             skull.contains(voxel)

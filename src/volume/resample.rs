@@ -1,18 +1,28 @@
 //! Values between voxel centres, and on other grids.
 
-use glam::{Mat4, Vec3, Vec4};
+use glam::{Affine3A, Mat4, Vec3A, Vec4};
 
-use super::{Grid, Point, Value, Volume, VoxelBox, simd};
+use super::{Grid, Point, Value, Vector, Volume, VoxelBox, simd};
 
 /// The voxel at or before a fractional index, the one after it, and the second's share. The ends continue outward.
 #[inline(always)]
 fn between(at: f32, size: usize) -> (usize, usize, f32) {
-    // Signed 32-bit conversions, and comparisons that send NaN to zero, are one instruction each.
+    // Signed 32-bit conversions are the quickest, and these comparisons send NaN to zero.
     let last = size as i32 - 1;
     let at = if at > 0.0 { at } else { 0.0 };
     let at = if at < last as f32 { at } else { last as f32 };
     let below = at as i32;
     (below as usize, (below + 1).min(last) as usize, at - below as f32)
+}
+
+/// The whole parts and the fractions of three indices that are not negative, all at once.
+#[inline(always)]
+fn split(at: Vec3A) -> ([usize; 3], Vec3A) {
+    /// From here on floats are whole numbers, and their lowest bits count up. That is much quicker than a cast.
+    const WHOLE: f32 = (1 << 23) as f32;
+    let rounded = (at + WHOLE) - WHOLE;
+    let below = Vec3A::select(rounded.cmpgt(at), rounded - 1.0, rounded);
+    ((below + WHOLE).to_array().map(|index| (index.to_bits() - WHOLE.to_bits()) as usize), at - below)
 }
 
 #[inline(always)]
@@ -34,9 +44,21 @@ impl<T: Value> Volume<T> {
     /// The nearest voxel's value at each centre of `grid`, and the default outside this volume.
     pub fn resample_nearest(&self, grid: Grid) -> Self {
         let here = grid.transformed(&self.grid.voxel_from_lps());
-        Self::from_voxels(grid, |voxel| {
-            self.grid.nearest(here.position(voxel)).map_or_else(T::default, |voxel| self[voxel])
-        })
+        if !is_parallel(&here) {
+            let nearest = |voxel| self.grid.nearest(here.position(voxel));
+            return Self::from_voxels(grid, |voxel| nearest(voxel).map_or_else(T::default, |voxel| self[voxel]));
+        }
+        let source = |a: usize, i: usize| {
+            let at = here.origin[a] + here.steps[(a, a)] * i as f32;
+            Some(self.grid.nearest(Vector::ith(a, at).into())?[a])
+        };
+        let columns: Vec<Option<usize>> = (0..grid.size[0]).map(|x| source(0, x)).collect();
+        let mut resampled = Self::filled(grid, T::default());
+        resampled.for_rows(|row, y, z| {
+            let Some(own) = source(1, y).zip(source(2, z)).map(|(y, z)| self.row(y, z)) else { return };
+            row.iter_mut().zip(&columns).for_each(|(value, x)| *value = x.map_or_else(T::default, |x| own[x]));
+        });
+        resampled
     }
 }
 
@@ -51,28 +73,64 @@ impl<T: Value + Into<f32>> Volume<T> {
         mix(mix(lines.x, lines.y, v), mix(lines.z, lines.w, v), w)
     }
 
+    /// The value in an image that is one voxel deep.
+    #[inline(always)]
+    fn in_plane(&self, at: Point) -> f32 {
+        let [width, height, _] = self.grid.size;
+        let (x0, x1, u) = between(at.x, width);
+        let (y0, y1, v) = between(at.y, height);
+        let along = |y: usize| mix(self.values[y * width + x0].into(), self.values[y * width + x1].into(), u);
+        mix(along(y0), along(y1), v)
+    }
+
     /// The trilinear value at fractional indices. The outermost voxels continue outward.
     #[inline(always)]
     pub fn interpolate(&self, at: Point) -> f32 {
         let [width, height, depth] = self.grid.size;
-        let ((x0, x1, u), (y0, y1, v), (z0, z1, w)) =
-            (between(at.x, width), between(at.y, height), between(at.z, depth));
+        if depth == 1 {
+            return self.in_plane(at);
+        }
+        let (x0, x1, u) = between(at.x, width);
+        let (y0, y1, v) = between(at.y, height);
+        let (z0, z1, w) = between(at.z, depth);
         self.in_cube(self.grid.index([x0, y0, z0]), [x1 - x0, (y1 - y0) * width, (z1 - z0) * width * height], [u, v, w])
+    }
+
+    /// For the few points that lie in the outer half of an outermost voxel.
+    #[inline(never)]
+    fn at_the_edge(&self, at: Vec3A) -> f32 {
+        self.interpolate(at.to_array().into())
+    }
+
+    /// Values at fractional indices, and `outside` beyond the box that the voxels fill.
+    #[inline(always)]
+    fn voxel_sampler(&self, outside: f32) -> impl Fn(Vec3A) -> f32 + Sync + Copy {
+        let [width, height, _] = self.grid.size;
+        let last = Vec3A::from_array(self.grid.size.map(|count| count as i32 as f32 - 1.0));
+        #[inline(always)]
+        move |at: Vec3A| {
+            if (at.cmpge(Vec3A::ZERO) & at.cmplt(last)).all() {
+                let (voxel, fractions) = split(at);
+                self.in_cube(self.grid.index(voxel), [1, width, width * height], fractions.to_array())
+            } else if (at.cmpge(Vec3A::splat(-0.5)) & at.cmple(last + 0.5)).all() {
+                self.at_the_edge(at)
+            } else {
+                outside
+            }
+        }
     }
 
     #[inline(always)]
     pub fn interpolate_or(&self, at: Point, outside: f32) -> f32 {
-        let [width, height, depth] = self.grid.size;
-        if within(at.x, width) & within(at.y, height) & within(at.z, depth) { self.interpolate(at) } else { outside }
+        self.voxel_sampler(outside)(Vec3A::new(at.x, at.y, at.z))
     }
 
     /// Trilinear values at LPS points, and `outside` beyond the box that the voxels fill.
     pub fn sampler(&self, outside: f32) -> impl Fn(Point) -> f32 + Sync + Copy {
-        let voxel_from_lps = Mat4::from_cols_slice(self.grid.voxel_from_lps().matrix().as_slice());
-        move |point| {
-            let at = voxel_from_lps.transform_point3(Vec3::new(point.x, point.y, point.z));
-            self.interpolate_or(Point::new(at.x, at.y, at.z), outside)
-        }
+        let voxel_from_lps = Affine3A::from_mat4(Mat4::from_cols_slice(self.grid.voxel_from_lps().matrix().as_slice()));
+        let at_voxel = self.voxel_sampler(outside);
+        #[inline(always)]
+        move |point: Point| at_voxel(voxel_from_lps.transform_point3a(Vec3A::new(point.x, point.y, point.z)))
     }
 
     /// Between parallel grids, four whole rows are mixed at once, and then read along x. Voxels beyond this volume are

@@ -41,8 +41,8 @@ pub fn convolve<S: Simd>(simd: S, job: &Job, band: &mut Band) {
     // A transposed convolution reads the same weights at every `stride`-th output.
     let (phases, step) = if job.convolution.transposed { (stride, 1) } else { (1, stride) };
     let step = step * job.input.layout.lanes;
-    let (mut row_taps, mut taps, mut sums) =
-        (Vec::new(), Vec::new(), vec![[Line::default(); GROUP]; band.layout.chunks]);
+    let mut taps = Vec::new();
+    let mut sums = vec![[Line::default(); GROUP]; band.layout.chunks];
     for z in band.planes.clone() {
         let groups = spans(&job.needed.stretches(band.rows.clone(), z..z + 1, width), GROUP * phases, phases);
         for (y, phase) in band
@@ -51,18 +51,16 @@ pub fn convolve<S: Simd>(simd: S, job: &Job, band: &mut Band) {
             .flat_map(|y| (0..phases.min(width)).map(move |phase| (y, phase)))
             .filter(|_| !groups.is_empty())
         {
-            gather(job, [phase, y, z], &mut row_taps);
+            gather(job, [phase, y, z], &mut taps);
             for &start in &groups {
                 let group = start / phases;
-                taps.clear();
-                taps.extend(row_taps.iter().map(|tap| Tap { voxels: &tap.voxels[group * step..], ..*tap }));
                 // With a constant step, the voxels' addresses need no registers.
                 match step {
-                    1 => kernel::multiply(simd, &taps, 1, GROUP, &mut sums),
-                    2 => kernel::multiply(simd, &taps, 2, GROUP, &mut sums),
-                    16 => kernel::multiply(simd, &taps, 16, GROUP, &mut sums),
-                    32 => kernel::multiply(simd, &taps, 32, GROUP, &mut sums),
-                    _ => kernel::multiply(simd, &taps, step, GROUP, &mut sums),
+                    1 => kernel::multiply(simd, &taps, 1, group..group + GROUP, &mut sums),
+                    2 => kernel::multiply(simd, &taps, 2, group..group + GROUP, &mut sums),
+                    16 => kernel::multiply(simd, &taps, 16, group..group + GROUP, &mut sums),
+                    32 => kernel::multiply(simd, &taps, 32, group..group + GROUP, &mut sums),
+                    _ => kernel::multiply(simd, &taps, step, group..group + GROUP, &mut sums),
                 }
                 for (chunk, sums) in sums.iter().enumerate() {
                     let (added, row) = (job.added.map(|added| added.row(y, z, chunk)), band.row(y, z, chunk));

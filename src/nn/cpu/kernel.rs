@@ -1,5 +1,7 @@
 //! The one inner loop, shared by direct and Winograd convolution, for AVX-512, AVX2 and NEON.
 
+use std::ops::Range;
+
 use pulp::Simd;
 
 use super::plane::{GROUP, Line};
@@ -23,13 +25,13 @@ fn block<S: Simd, const X: usize, const V: usize>(
     taps: &[Tap],
     step: usize,
     chunks: usize,
-    [voxel, chunk]: [usize; 2],
+    [first, voxel, chunk]: [usize; 3],
     sums: &mut [[Line; GROUP]],
 ) {
     let per_line = size_of::<Line>() / size_of::<S::f32s>();
     let mut registers = [[simd.splat_f32s(0.0); V]; X];
     for tap in taps {
-        let voxels = &tap.voxels[voxel * step..][..(X - 1) * step + tap.channels];
+        let voxels = &tap.voxels[(first + voxel) * step..][..(X - 1) * step + tap.channels];
         let weights: &[S::f32s] =
             bytemuck::cast_slice(&tap.weights[chunk..][..(tap.channels - 1) * chunks + V / per_line]);
         for channel in 0..tap.channels.min(16) {
@@ -53,18 +55,20 @@ fn block<S: Simd, const X: usize, const V: usize>(
     }
 }
 
-/// For the first `count` or more of a group of voxels `step` floats apart, the sum over `taps` for every chunk in `sums`.
+/// For a group of `voxels` that lie `step` floats apart, and perhaps a few more, the sum over `taps` for every chunk in `sums`.
 #[inline(always)]
-pub fn multiply<S: Simd>(simd: S, taps: &[Tap], step: usize, count: usize, sums: &mut [[Line; GROUP]]) {
+pub fn multiply<S: Simd>(simd: S, taps: &[Tap], step: usize, voxels: Range<usize>, sums: &mut [[Line; GROUP]]) {
     const HALF: usize = GROUP / 2;
+    let first = voxels.start;
+    let count = voxels.len();
     let chunks = sums.len();
     if size_of::<S::f32s>() == size_of::<Line>() {
         for chunk in (0..chunks).step_by(2) {
             match (count > HALF, chunk + 1 < chunks) {
-                (true, true) => block::<S, GROUP, 2>(simd, taps, step, chunks, [0, chunk], sums),
-                (true, false) => block::<S, GROUP, 1>(simd, taps, step, chunks, [0, chunk], sums),
-                (false, true) => block::<S, HALF, 2>(simd, taps, step, chunks, [0, chunk], sums),
-                (false, false) => block::<S, HALF, 1>(simd, taps, step, chunks, [0, chunk], sums),
+                (true, true) => block::<S, GROUP, 2>(simd, taps, step, chunks, [first, 0, chunk], sums),
+                (true, false) => block::<S, GROUP, 1>(simd, taps, step, chunks, [first, 0, chunk], sums),
+                (false, true) => block::<S, HALF, 2>(simd, taps, step, chunks, [first, 0, chunk], sums),
+                (false, false) => block::<S, HALF, 1>(simd, taps, step, chunks, [first, 0, chunk], sums),
             }
         }
         return;
@@ -72,9 +76,9 @@ pub fn multiply<S: Simd>(simd: S, taps: &[Tap], step: usize, count: usize, sums:
     for chunk in 0..chunks {
         for voxel in (0..count).step_by(HALF) {
             match size_of::<S::f32s>() {
-                32 => block::<S, HALF, 2>(simd, taps, step, chunks, [voxel, chunk], sums),
-                16 => block::<S, HALF, 4>(simd, taps, step, chunks, [voxel, chunk], sums),
-                _ => block::<S, HALF, 16>(simd, taps, step, chunks, [voxel, chunk], sums),
+                32 => block::<S, HALF, 2>(simd, taps, step, chunks, [first, voxel, chunk], sums),
+                16 => block::<S, HALF, 4>(simd, taps, step, chunks, [first, voxel, chunk], sums),
+                _ => block::<S, HALF, 16>(simd, taps, step, chunks, [first, voxel, chunk], sums),
             }
         }
     }

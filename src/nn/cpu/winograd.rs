@@ -161,17 +161,20 @@ pub fn convolve<S: Simd>(simd: S, job: &Job, band: &mut Band, scratch: &mut Vec<
                     transformed_to = source + 1;
                 }
             }
+            let in_ring: Vec<_> = sources.iter().map(|&(tap, source, _)| (tap, source % depth * per_plane)).collect();
             let mut taps = Vec::with_capacity(depth * chunks_in);
             for point in 0..POINTS {
                 taps.clear();
-                for &(tap, source, _) in &sources {
-                    taps.extend((0..chunks_in).map(|chunk| Tap {
-                        voxels: bytemuck::cast_slice(&ring[source % depth * per_plane + point * chunks_in + chunk]),
-                        weights: &job.weights[((point * depth + tap) * inputs + chunk * LANES) * chunks_out..],
-                        channels: (inputs - chunk * LANES).min(LANES),
-                    }));
+                for &(tap, first) in &in_ring {
+                    for chunk in 0..chunks_in {
+                        taps.push(Tap {
+                            voxels: bytemuck::cast_slice(&ring[first + point * chunks_in + chunk]),
+                            weights: &job.weights[((point * depth + tap) * inputs + chunk * LANES) * chunks_out..],
+                            channels: (inputs - chunk * LANES).min(LANES),
+                        });
+                    }
                 }
-                kernel::multiply(simd, &taps, LANES, tiles.len(), &mut products[point * chunks_out..][..chunks_out]);
+                kernel::multiply(simd, &taps, LANES, 0..tiles.len(), &mut products[point * chunks_out..][..chunks_out]);
             }
             restore(simd, job, products, tiles, z, band);
         }
