@@ -4,7 +4,7 @@ use super::results::Evidence;
 use super::{Part, Region, Restoration};
 use crate::complete::Pose;
 use crate::implant::{AirCell, Fault, Guide, Implant, MOST_INTRUSION_MM, Purpose, SLIP_MM, Settings};
-use crate::io::{Head, motion};
+use crate::io::Head;
 use crate::region::{Kind, Removal};
 use crate::scalp::Cover;
 use crate::template::Template;
@@ -145,11 +145,10 @@ fn of_dense_tissue(restoration: &Restoration, hu: &Volume<i16>, implant: &Implan
     (mm3 >= LEAST_MM3).then(|| Grade::Warning.note(sentence).at(places[places.len() / 2]))
 }
 
-fn of_motion(head: &Head, implant: &Implant) -> Option<Note> {
+fn of_motion(head: &Head, restoration: &Restoration, index: usize) -> Option<Note> {
     /// A smaller step is within what thick slices and the clearance leave uncertain.
     const LEAST_STEP_MM: f32 = 1.2;
-    let rim: Vec<Point> = implant.rim.iter().map(|point| point.at).collect();
-    let (mm, at) = motion::largest_step(&head.hu, &rim).filter(|&(mm, _)| mm > LEAST_STEP_MM)?;
+    let (mm, at) = restoration.cleared[index].as_ref()?.largest_step(head).filter(|&(mm, _)| mm > LEAST_STEP_MM)?;
     let sentence = format!(
         "The head seems to have moved by {mm:.1} mm between two slices through the rim, so the part may not fit there."
     );
@@ -299,7 +298,7 @@ pub(super) fn of_part(Evidence { restoration, head, maps }: Evidence, index: usi
     notes.extend(part.cover.iter().flat_map(|cover| of_cover(cover)));
     notes.extend(maps.and_then(|maps| of_dense_tissue(restoration, &maps.hu, &made.implant)));
     notes.extend(made.guide.iter().flat_map(|guide| of_guide(guide)));
-    notes.extend(of_motion(head, &made.implant));
+    notes.extend(of_motion(head, restoration, index));
     notes.extend(of_posture(restoration.survey.pose()));
     if restoration.survey.pose().is_growing() {
         notes.push(Grade::Warning.note("The skull is still growing, and a rigid part will not grow with it."));

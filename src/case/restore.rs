@@ -5,12 +5,13 @@ use std::sync::{Arc, OnceLock};
 use super::{CaseError, Inferred, Region, Survey, Tools};
 use crate::complete::{Defect, Prediction};
 use crate::implant::{BoneMap, Site};
-use crate::io::Head;
+use crate::io::{Head, motion};
 use crate::mesh::{self, Mesh};
 use crate::progress::Progress;
 use crate::region::{Anatomy, Cut, Footprint, Outline, RegionError, Removal, Restored, Theatre, Wall};
 use crate::scalp::Scalp;
 use crate::segment::{Maps, Skull};
+use crate::volume::Point;
 
 /// All of a region that the host and the contour depend on.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,11 +31,17 @@ pub struct Cleared {
     pub sawing: Sawing,
     pub removal: Result<Removal, RegionError>,
     site: OnceLock<Site>,
+    largest_step: OnceLock<Option<(f32, Point)>>,
 }
 
 impl Cleared {
     pub fn new(sawing: Sawing, removal: Result<Removal, RegionError>) -> Self {
-        Self { sawing, removal, site: OnceLock::new() }
+        Self { sawing, removal, site: OnceLock::new(), largest_step: OnceLock::new() }
+    }
+
+    /// The furthest that the head moved between two of the slices through the outline, and where.
+    pub(super) fn largest_step(&self, head: &Head) -> Option<(f32, Point)> {
+        *self.largest_step.get_or_init(|| motion::largest_step(&head.hu, self.sawing.outline.points()))
     }
 }
 
