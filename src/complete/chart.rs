@@ -41,6 +41,11 @@ pub fn mirrored(direction: Vector) -> Vector {
     Vector::new(-direction.x, direction.y, direction.z)
 }
 
+/// The chart of the mirror image.
+pub fn flipped(chart: &Chart) -> Chart {
+    Volume::from_voxels(chart.grid, |[x, y, z]| chart[[chart.grid.size[0] - 1 - x, y, z]])
+}
+
 /// The directions of a Fibonacci lattice of `count` that lie on the chart. They are evenly spread.
 pub fn spiral(count: usize) -> impl Iterator<Item = Vector> {
     let ray = move |index: usize| {
@@ -94,6 +99,11 @@ pub struct Vault {
 }
 
 impl Vault {
+    /// The inner table's radius.
+    pub fn inner(&self) -> Chart {
+        self.outer.zip(&self.thickness, |outer, thickness| outer - thickness)
+    }
+
     /// Measures the wall along each ray, near the radius `expected`, unless that is NaN.
     pub fn measure(
         solid: impl Fn(Point) -> f32 + Sync,

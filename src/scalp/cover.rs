@@ -14,8 +14,10 @@ use crate::volume::{Point, Vector, Volume};
 const SETTLES_MM: f32 = 14.0;
 /// Skin shows no finer detail of what lies under it.
 const DRAPE_MM: f32 = 3.0;
-/// Under this sine of elevation, the muscles of the neck lie on the skull, and say nothing of the brain.
+/// Behind the ear and under this sine of elevation, the muscles of the neck lie on the skull, and say nothing of the brain.
 const NECK_SINE: f32 = -0.2;
+/// The ear lies this far behind the vault's centre, as a sine.
+const EAR_SINE: f32 = 0.1;
 /// About 3 cm². What holds on fewer rays is noise.
 const LEAST_RAYS: usize = 70;
 
@@ -42,10 +44,6 @@ fn draped(chart: &Chart) -> Chart {
     sheet::fitted(chart, DRAPE_MM / SPHERE_MM)
 }
 
-fn across_midplane(chart: &Chart) -> Chart {
-    Volume::from_voxels(chart.grid, |[x, y, z]| chart[[chart::SIZE - 1 - x, y, z]])
-}
-
 /// The greatest value that holds on [`LEAST_RAYS`], and the point of a surface that has it.
 fn worst(dome: &Dome, values: &Chart, radii: &Chart) -> Option<(f32, Point)> {
     let mut pixels: Vec<_> =
@@ -61,7 +59,7 @@ fn worst(dome: &Dome, values: &Chart, radii: &Chart) -> Option<(f32, Point)> {
 impl Scalp {
     /// The thickness of the other side's soft tissue. Where that has no bone either, the scalp around speaks.
     fn healthy_thickness(&self) -> Chart {
-        let mirrored = across_midplane(&self.over_bone);
+        let mirrored = chart::flipped(&self.over_bone);
         draped(&mirrored.zip(&self.over_bone, |mirrored, own| if mirrored.is_nan() { own } else { mirrored }))
     }
 
@@ -71,7 +69,7 @@ impl Scalp {
         let dome = &self.dome;
         let temples = [TEMPLE, chart::mirrored(TEMPLE)].map(|temple| dome.pose.lps_from_atlas * Point::from(temple));
         let temple = temples.into_iter().find(|&temple| footprint.distance_to(temple) < TEMPLE_MM / 2.0)?;
-        let lost = across_midplane(&self.over_bone).zip(&self.over_bone, |healthy, own| healthy - own);
+        let lost = chart::flipped(&self.over_bone).zip(&self.over_bone, |healthy, own| healthy - own);
         let of_temple = dome.chart(|ray| {
             let on_bone = dome.along(ray, dome.value(&self.bone, ray)?);
             let is_near = (on_bone - temple).norm() < 1.3 * TEMPLE_MM && footprint.distance_to(on_bone) < BESIDE_MM;
@@ -103,7 +101,8 @@ impl Scalp {
 
         // A swollen scalp is no brain, and neither is bone that will be cut away.
         let bulge = Volume::from_voxels(room.grid, |pixel| {
-            let is_under_scalp = chart::direction(room.grid.position(pixel)).z > NECK_SINE;
+            let ray = chart::direction(room.grid.position(pixel));
+            let is_under_scalp = ray.z > NECK_SINE || ray.y < EAR_SINE;
             let is_open = self.bone[pixel].is_nan() && beside[pixel] < 0.0 && is_under_scalp;
             if is_open { room[pixel] - thickness[pixel].max(self.over_opening[pixel]) } else { f32::NAN }
         });

@@ -62,6 +62,14 @@ fn the_neck_over_a_low_defect_is_no_bulging_brain() {
 }
 
 #[test]
+fn a_bulge_at_the_lowest_temple_is_a_warning() {
+    let low = Flap { towards: Vector::new(0.95, -0.15, -0.26), radius_mm: 17.0 };
+    let case = pushed(low, 10.0);
+    let parts = case.parts().unwrap().of_regions.iter().flatten();
+    assert_says(parts.map(|part| notes(part, Grade::Warning)).collect::<String>(), "The brain bulges");
+}
+
+#[test]
 fn a_bulging_brain_is_a_warning_and_a_flat_flap_is_not() {
     let bulging = pushed(LEFT, 8.0);
     assert_near(first(&bulging).cover.as_ref().unwrap().bulge.unwrap().0, 8.0, 1.5);
