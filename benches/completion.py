@@ -2,7 +2,7 @@
 
 overlap   the missing bone against the truth, by kind of defect
 band      how often the true outer surface lies in the stated 90% band, with two kinds that have no mirror image
-intact    the whole skulls that are given a defect
+intact    the whole skulls that are given a defect, as they are and with steps from motion
 """
 
 import json
@@ -16,6 +16,12 @@ import SimpleITK as sitk
 from product import STEP_MM, Bench, last_true, lps_from_steps, main, points, print_header, print_row, values_at
 
 POINTS_A_DEFECT = 400
+# The arguments of `moved`.
+MOTIONS = {
+    "none": (0, 0, (0, 0)),
+    "a slab through the temples, by 4 mm": (80, 15, (4, 1)),
+    "all under the parietal eminences, by 4 mm": (45, 200, (3, -3)),
+}
 
 
 @dataclass
@@ -111,13 +117,28 @@ def band(bench: Bench) -> None:
         print_row(kind, f"{held:.0%}", f"{worst:.0%}", f"±{band_mm:.2f} mm", f"{error_mm:.2f} mm", f"{bias_mm:+.2f} mm")
 
 
+def moved(whole: sitk.Image, depth_mm: float, slab_mm: float, shift_mm: tuple[float, float]) -> sitk.Image:
+    """The slices of a slab that starts `depth_mm` under the vertex are shifted along x and y."""
+    mask = sitk.GetArrayFromImage(whole)
+    *pixel_mm, slice_mm = whole.GetSpacing()
+    top = np.flatnonzero(mask.any((1, 2)))[-1] - round(depth_mm / slice_mm)
+    slab = slice(max(top - round(slab_mm / slice_mm), 0), top)
+    mask[slab] = np.roll(mask[slab], np.divide(shift_mm, pixel_mm).round().astype(int), (2, 1))
+    image = sitk.GetImageFromArray(mask)
+    image.CopyInformation(whole)
+    return image
+
+
 def intact(bench: Bench) -> None:
-    given_a_defect = [
-        name
-        for name, whole in whole_skulls(bench)
-        if sitk.GetArrayFromImage(bench.output("complete", bench.write("skull.nii", whole))).any()
-    ]
-    print("Whole skulls that are given a defect:", ", ".join(given_a_defect) or "none")
+    given_a_defect: dict[str, list[str]] = {motion: [] for motion in MOTIONS}
+    for name, whole in whole_skulls(bench):
+        for motion, (depth_mm, slab_mm, shift_mm) in MOTIONS.items():
+            skull = bench.write("skull.nii", moved(whole, depth_mm, slab_mm, shift_mm))
+            if sitk.GetArrayFromImage(bench.output("complete", skull)).any():
+                given_a_defect[motion].append(name)
+    print_header("Motion", "Whole skulls that are given a defect")
+    for motion, names in given_a_defect.items():
+        print_row(motion, ", ".join(names) or "none")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """From a scan to the skull's mesh and through the completion networks, as a researcher would write it in Python.
 
 It runs Calvaria's own weights on the same crop and spacing: `python benches/peer.py SCAN onnxruntime|pytorch`.
-It finds no pose, fits no surface model and runs the fine network once, so it does less than Calvaria does.
+It finds no pose, fits no surface model, leaves the tables network out and runs the fine one once,
+so it does less than Calvaria does.
 """
 
 import os
@@ -17,7 +18,7 @@ from skimage import measure
 import maxflow
 
 ROOT = Path(__file__).parent.parent
-RECIPES = {"lean/network": "segment", "vault/coarse": "coarse", "vault/fine": "fine"}
+RECIPES = {"lean/network": "segment", "vault/coarse": "coarse", "vault/tables": "tables", "vault/fine": "fine"}
 Network = Callable[[np.ndarray], np.ndarray]
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -19,18 +20,19 @@ import torch  # noqa: F401  Its conda-forge build needs its own C++ library to b
 from scipy import ndimage
 from skimage import measure, morphology
 
-BINARY = peer.ROOT / "target/release/calvaria"
+BINARY = peer.ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release/calvaria"
 RUNS = 2
 # By channel, z, y and x: each as the product runs it, or a block of that.
 TENSORS = {
     "vault/coarse": (3, 72, 96, 72),
+    "vault/tables": (16, 1, 192, 192),
     "vault/fine": (5, 104, 136, 64),
     "cutcnn-3d/network": (1, 96, 128, 128),
     "cutcnn-multiview/axial": (1, 32, 256, 264),
     "bayat/coarse": (1, 56, 80, 64),
     "bayat/upsampler": (2, 126, 80, 64),
 }
-PLANAR = ("cutcnn-multiview/axial", "bayat/upsampler")
+PLANAR = ("vault/tables", "cutcnn-multiview/axial", "bayat/upsampler")
 Result = TypeVar("Result")
 
 

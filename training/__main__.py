@@ -65,12 +65,6 @@ def make_data(args: argparse.Namespace, with_atlas: bool) -> None:
         atlas.build(args.work, args.binary, args.new_atlas)
 
 
-def fit_shape(args: argparse.Namespace, folder: Folder) -> None:
-    minutes = args.minutes if args.what == "shape" else 4
-    export.write_arrays(shape.train(args.work, minutes), folder.path / "shape.onnx")
-    folder.stamp_version()
-
-
 def build_networks(args: argparse.Namespace, recipe: Recipe, folder: Folder) -> nn.ModuleDict:
     size = {name: value for name in ("width", "depth") if (value := getattr(args, name))}
     networks = nn.ModuleDict(recipe.networks(**size))
@@ -123,9 +117,12 @@ def main() -> None:
     seed_all(args.seed)
 
     folder = Folder.in_work(args.work, recipe.model)
-    if args.what == "shape" or (args.what in ("tables", "fine") and not (args.work / "surface.npz").exists()):
-        fit_shape(args, folder)
-    if args.what != "shape":
+    if args.what in ("tables", "fine") and not (args.work / "surface.npz").exists():
+        shape.adopt(args.work, export.read_arrays(folder.path / "shape.onnx"))
+    if args.what == "shape":
+        export.write_arrays(shape.train(args.work, args.minutes), folder.path / "shape.onnx")
+        folder.stamp_version()
+    else:
         networks = build_networks(args, recipe, folder)
         if args.minutes:
             train(args, recipe, networks, folder)

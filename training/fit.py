@@ -139,7 +139,14 @@ class Schedule:
                 module.train(self.fresh and spent < FROZEN_NORM_FROM)
 
 
-def fit(run: Run, objective: Objective, batch: Callable[[], Any], schedule: Schedule, best: float, keep: Callable[[nn.ModuleDict], None]) -> None:
+def fit(
+    run: Run,
+    objective: Objective,
+    batch: Callable[[], Any],
+    schedule: Schedule,
+    best: float,
+    keep: Callable[[nn.ModuleDict], None],
+) -> None:
     """Trains until the budget is spent, and calls `keep` with the averaged weights whenever they beat `best`."""
     start = time.monotonic()
     first_step = run.steps

@@ -40,13 +40,13 @@ def lean(
 
 def on_the_chart(width: int = 16, depth: int = 6) -> dict[str, nn.Module]:
     """Six levels see the whole head. Fresh weights leave the proposal as it is."""
-    network = LeanUNet(2, tables.INPUTS, tables.OUTPUTS, [width * (level + 2) for level in range(depth)])
+    network = LeanUNet(2, tables.INPUTS, tables.OUTPUTS, [width * (level + 1) for level in range(depth)])
     for weight in network.head.parameters():
         nn.init.zeros_(weight)
     return {"tables": network}
 
 
-def two_stages(width: int = 64) -> dict[str, nn.Module]:
+def two_stages(width: int = 32) -> dict[str, nn.Module]:
     """The 2D network is half as wide, as in the authors' code."""
     return {"coarse": completer(width), "upsampler": upsampler(width // 2, bayat.ENLARGEMENT)}
 
@@ -81,7 +81,7 @@ RECIPES = {
     "tables": Recipe("vault", on_the_chart, tables.Samples, tables.loss),
     "fine": Recipe(
         "vault",
-        partial(lean, "fine", 5, 2),
+        partial(lean, "fine", 5, 2, depth=3),
         fine.Samples,
         fine.loss,
     ),

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from . import export, heads, surface
 from .synthesis import chart, fields
 from .synthesis.fields import step
-from .tasks import coarse, fine, segment
+from .tasks import coarse, fine, segment, shape, tables
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,10 +29,10 @@ def network(path: Path) -> dict[str, Any]:
     import onnxruntime  # After torch, whose conda-forge build needs its own C++ library to be the first loaded.
 
     session = onnxruntime.InferenceSession(path)
-    shape = session.get_inputs()[0].shape
-    planar = len(shape) == 4
-    size = [24, 16, 3] if planar else [24, 16, 32]
-    c, z, y, x = torch.meshgrid(*(torch.arange(n) for n in (shape[1], *size[::-1])), indexing="ij")
+    dimensions = session.get_inputs()[0].shape
+    planar = len(dimensions) == 4
+    size = [64, 32, 2] if planar else [24, 16, 32]
+    c, z, y, x = torch.meshgrid(*(torch.arange(n) for n in (dimensions[1], *size[::-1])), indexing="ij")
     waves = 1 + (0.31 * x + 0.17 * y + c).sin() * (0.23 * z - 0.11 * y).cos()
     output = torch.tensor(session.run(None, {"input": (waves.transpose(0, 1) if planar else waves[None]).numpy()})[0])
     return recording(output.transpose(0, 1), 100, size=size)
@@ -65,9 +66,35 @@ def inputs() -> dict[str, Any]:
     }
 
 
+def bundled_surface() -> shape.Surface:
+    """The components that the product reads stand in for the skulls."""
+    arrays = export.read_arrays(ROOT / "assets/models/vault/shape.onnx")
+    mean = torch.stack([arrays[f"{quantity}.mean"] for quantity in surface.QUANTITIES])
+    model = shape.Surface([heads.Head(Path(), torch.eye(4), mean, torch.zeros_like(mean[0]).bool())])
+    model.adopt(arrays)
+    for quantity, part in zip(surface.QUANTITIES, model.models, strict=True):
+        components = arrays[f"{quantity}.charts0"]
+        part.residuals = components * len(components) ** 0.5
+    return model
+
+
+def on_the_chart() -> dict[str, Any]:
+    """A lopsided vault with a hole, whose wall is measured a little way into the hole."""
+    model = bundled_surface()
+    x, y, z = chart.directions().unbind(-1)
+    towards_hole = 0.8 * x + 0.6 * z
+    hole = towards_hole > 0.88
+    whole = model.means() + torch.stack([3 * (3 * y + x).sin() + 2 * x, (4 * z + 2 * x).cos()])
+    has_wall = (z > -0.5) & (towards_hole < 0.9)
+    proposal = model.propose(whole[None], surface.observed(has_wall, hole), surface.predicted(hole), without=[])[0]
+    # Far from the hole the two may end the proposal a pixel apart, so the network's inputs are made from the mean.
+    channels = tables.inputs(whole.where(has_wall, torch.nan), hole, model.means() + 1, model.means())
+    return {"proposal": recording(proposal * hole, 2000), "tables": recording(channels, 1200)}
+
+
 if __name__ == "__main__":
     files = [path for path in sorted((ROOT / "assets/models").glob("*/*.onnx")) if path.stem != "shape"]
     networks = {f"{path.parent.name}/{path.name}": network(path) for path in files}
     (ROOT / "tests/data/recorded.json").write_text(
-        json.dumps({"networks": networks, "inputs": inputs()}, separators=(",", ":")) + "\n"
+        json.dumps({"networks": networks, "inputs": inputs() | on_the_chart()}, separators=(",", ":")) + "\n"
     )

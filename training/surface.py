@@ -15,6 +15,8 @@ QUANTITIES = ("outer", "thickness")
 PREDICTED_SIZE = 96
 # Spirals with rays about 8.5 and 3.7 mm apart. The denser serves near a hole and its mirror image.
 SPARSE_RAYS, DENSE_RAYS = 1100, 6000
+# A rough fit takes one ray in this many.
+ROUGH = 2
 # With fewer rays on bone, the product refuses the skull.
 LEAST_OBSERVED = 50
 

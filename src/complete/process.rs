@@ -7,19 +7,28 @@ use std::collections::HashMap;
 
 use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::Solve;
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::{Accum, Mat, Par, Side};
 use glam::Vec4;
 use rayon::prelude::*;
 
 use super::chart::{self, Chart};
 use crate::nn::Array;
-use crate::volume::{Bits, Grid, Vector, Volume, simd};
+use crate::volume::{Bits, Vector, Volume, simd};
 
 /// Rays about 8.5 mm apart, and 3.7 mm apart near a hole and its mirror image.
 const SPARSE_RAYS: usize = 1100;
 const DENSE_RAYS: usize = 6000;
+/// A rough fit to fewer rays, as in a scan of only part of the head, would save no time worth its error.
+const FEW_RAYS: usize = 250;
 const PREDICTED_SIZE: usize = 96;
+
+/// How many rays a fit observes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Full,
+    /// Every other one. That takes under half of the time, and adds about a twentieth to the error.
+    Rough,
+}
 
 /// Up to four terms, whose kernels are looked up together.
 struct Terms {
@@ -81,15 +90,6 @@ impl Terms {
             }
         });
     }
-
-    fn variances(&self, rays: &[Vector]) -> Vec<f32> {
-        let features = self.features(rays);
-        let variance = |(index, &ray): (usize, &Vector)| {
-            let kernels = self.kernels(chords(ray.into(), ray)).to_array();
-            features.iter().zip(kernels).map(|(phi, kernel)| phi.row(index).squared_norm_l2() * kernel).sum()
-        };
-        rays.iter().enumerate().map(variance).collect()
-    }
 }
 
 pub struct Process {
@@ -115,15 +115,21 @@ pub struct Rays {
 
 impl Rays {
     /// `hole` is one where rays may not be trusted, and `measured` is NaN where they met no wall.
-    pub fn around(hole: &Chart, measured: &Chart) -> Self {
-        let both = Volume::from_voxels(hole.grid, |[x, y, z]| hole[[x, y, z]].max(hole[[chart::SIZE - 1 - x, y, z]]));
+    pub fn around(hole: &Chart, measured: &Chart, detail: Detail) -> Self {
+        let both = hole.zip(&chart::flipped(hole), f32::max);
         let [close, wanted] = [3.5, 8.0].map(|pixels| chart::blurred(both.clone(), pixels));
         let usable = |ray: &Vector| chart::value(hole, *ray) < 1e-3 && chart::value(measured, *ray).is_finite();
-        let spiral = |count, near: bool| {
-            chart::spiral(count).filter(|ray| (chart::value(&close, *ray) > 0.025) == near).collect::<Vec<_>>()
+        let thinning = if detail == Detail::Rough { 2 } else { 1 };
+        let spiral = |count: usize, near: bool| {
+            chart::spiral(count / thinning)
+                .filter(|ray| (chart::value(&close, *ray) > 0.025) == near)
+                .collect::<Vec<_>>()
         };
-        let observed =
+        let observed: Vec<Vector> =
             [spiral(SPARSE_RAYS, false), spiral(DENSE_RAYS, true)].concat().into_iter().filter(usable).collect();
+        if detail == Detail::Rough && observed.len() < FEW_RAYS {
+            return Self::around(hole, measured, Detail::Full);
+        }
         let grid = chart::grid(PREDICTED_SIZE);
         let near = Bits::of(&wanted.resample(grid, 0.0), |share| share > 0.015);
         let pixels = (0..PREDICTED_SIZE).flat_map(|y| near.runs(y, 0).flatten().map(move |x| [x, y, 0]));
@@ -161,8 +167,8 @@ impl Process {
         covariance
     }
 
-    /// The posterior mean, which is the prior's far from any hole, and on request the standard deviation.
-    pub fn condition(&self, measured: &Chart, rays: &Rays, with_spread: bool) -> Option<(Chart, Option<Chart>)> {
+    /// The posterior mean, which is the prior's far from any hole.
+    pub fn condition(&self, measured: &Chart, rays: &Rays) -> Option<Chart> {
         let seen = Some(&rays.observed).filter(|seen| seen.len() >= 50)?;
         let mut covariance = self.covariance(seen, seen, true);
         seen.iter().enumerate().for_each(|(i, &ray)| covariance[(i, i)] += chart::value(&self.noise, ray));
@@ -175,27 +181,7 @@ impl Process {
         let across = self.covariance(seen, &wanted, false);
         let (residuals, mut coarse) = (across.transpose() * weights, Volume::filled(chart::grid(PREDICTED_SIZE), 0.0));
         rays.predicted.iter().enumerate().for_each(|(i, predicted)| coarse.values[predicted.0] = residuals[(i, 0)]);
-        let mean = coarse.resample(self.mean.grid, 0.0).zip(&self.mean, |residual, mean| residual + mean);
-        Some((mean, with_spread.then(|| self.spread(factor.L(), &across, rays))))
-    }
-
-    /// The spread varies slowly and costs far more than the mean, so it is computed on every other pixel.
-    fn spread(&self, factor: faer::MatRef<f32>, across: &Mat<f32>, rays: &Rays) -> Chart {
-        let grid = chart::grid(PREDICTED_SIZE);
-        let chosen: Vec<usize> =
-            (0..rays.predicted.len()).filter(|&i| grid.voxel(rays.predicted[i].0).iter().all(|n| n % 2 == 0)).collect();
-        let mut explained = Mat::from_fn(across.nrows(), chosen.len(), |row, column| across[(row, chosen[column])]);
-        solve_lower_triangular_in_place(factor, explained.as_mut(), faer::get_global_parallelism());
-        let directions: Vec<Vector> = chosen.iter().map(|&i| rays.predicted[i].1).collect();
-        let priors: Vec<_> = self.terms.iter().map(|terms| terms.variances(&directions)).collect();
-        let half = Grid { size: [PREDICTED_SIZE / 2, PREDICTED_SIZE / 2, 1], steps: grid.steps * 2.0, ..grid };
-        let mut spread = Volume::filled(half, 0.0);
-        for (column, &ray) in directions.iter().enumerate() {
-            let prior: f32 = priors.iter().map(|variances| variances[column]).sum();
-            let variance = prior - explained.col(column).squared_norm_l2() + chart::value(&self.noise, ray);
-            spread[grid.voxel(rays.predicted[chosen[column]].0).map(|n| n / 2)] = variance.max(0.0).sqrt();
-        }
-        spread.resample(self.mean.grid, 0.0)
+        Some(coarse.resample(self.mean.grid, 0.0).zip(&self.mean, |residual, mean| residual + mean))
     }
 }
 

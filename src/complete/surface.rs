@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::chart::{self, Chart, Vault};
-use super::process::{Process, Rays};
+use super::process::{Detail, Process, Rays};
 use super::{CompletionError, Pose};
 use crate::nn::{Array, Model, ModelError};
 use crate::segment::Skull;
@@ -39,20 +39,17 @@ impl SurfaceModel {
         chart::value(&self.thickness.noise, direction).sqrt()
     }
 
-    /// The vault in and near the rays at which `hole` is one, and on request the outer table's standard deviation.
-    pub fn propose(
-        &self,
-        measured: &Vault,
-        hole: &Chart,
-        with_spread: bool,
-    ) -> Result<(Vault, Option<Chart>), CompletionError> {
-        let rays = Rays::around(hole, &measured.outer);
+    pub fn mean(&self) -> Vault {
+        Vault { outer: self.outer.mean.clone(), thickness: self.thickness.mean.clone() }
+    }
+
+    /// The vault in and near the rays at which `hole` is one.
+    pub fn propose(&self, measured: &Vault, hole: &Chart, detail: Detail) -> Result<Vault, CompletionError> {
+        let rays = Rays::around(hole, &measured.outer, detail);
         let (outer, thickness) = rayon::join(
-            || self.outer.condition(&measured.outer, &rays, with_spread),
-            || self.thickness.condition(&measured.thickness, &rays, false),
+            || self.outer.condition(&measured.outer, &rays),
+            || self.thickness.condition(&measured.thickness, &rays),
         );
-        let (outer, spread) = outer.ok_or(CompletionError::Surface)?;
-        let (thickness, _) = thickness.ok_or(CompletionError::Surface)?;
-        Ok((Vault { outer, thickness }, spread))
+        outer.zip(thickness).map(|(outer, thickness)| Vault { outer, thickness }).ok_or(CompletionError::Surface)
     }
 }

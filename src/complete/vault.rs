@@ -1,5 +1,5 @@
-//! The default method. A coarse network finds the holes, the surface model proposes a vault across them, and a fine network
-//! corrects that proposal in a box around them. All three work in the atlas frame.
+//! The default method. A coarse network finds the holes, the surface model proposes a vault across them, and two networks
+//! correct that proposal: one on the chart, and a fine one in a box around the holes. All work in the atlas frame.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,7 +10,8 @@ use super::chart::{self, Chart, Vault};
 use super::pose::EDGE_MM;
 use super::rim::Rim;
 use super::surface::SurfaceModel;
-use super::{Bone, CompletionError, Method, Pose};
+use super::tables::{Evidence, Tables};
+use super::{Bone, CompletionError, Detail, Method, Pose};
 use crate::nn::{Array, Engine, Model, ModelError, Network, Request, RunError};
 use crate::progress::Progress;
 use crate::segment::Skull;
@@ -32,11 +33,10 @@ const TABLE_REACH_MM: f32 = 3.0;
 const NEAR_BONE_MM: f32 = 2.0;
 /// Where the network sees bone that is not missing, a proposal may stand this far proud and add no sliver.
 const SLIVER_MM: f32 = 0.4;
-/// The half-width of a normal distribution's 90% band, in standard deviations.
-const NINE_IN_TEN: f32 = 1.645;
 
 pub struct VaultMethod {
     coarse: Network,
+    tables: Tables,
     fine: Network,
     mean_skull: Volume<f32>,
     surface: Arc<SurfaceModel>,
@@ -83,6 +83,7 @@ impl VaultMethod {
         grid.origin.z += COARSE_RAISE_MM;
         Ok(Self {
             coarse: model.network("coarse.onnx", 3, [3, 1])?,
+            tables: Tables::load(model)?,
             fine: model.network("fine.onnx", 3, [5, 2])?,
             mean_skull: Volume { grid, values: mean },
             surface,
@@ -170,15 +171,17 @@ impl VaultMethod {
         }
         work.progress.report("Continuing the vault", 0.0)?;
         let measured = self.surface.measure(work.skull, work.pose);
-        let (proposal, spread) = self.surface.propose(&measured, &untrusted, true)?;
-        let Some(zone) = Zone::around(&with_outlined_wall(holes, outlined, &proposal)) else { return Ok(None) };
-        let first = self.correct(work, &zone, &proposal)?;
+        let rough = self.surface.propose(&measured, &untrusted, Detail::Rough)?;
+        let Some(zone) = Zone::around(&with_outlined_wall(holes, outlined, &rough)) else { return Ok(None) };
+        let first = self.correct(work, &zone, &rough)?;
 
         // The fine network is at its best beside the bone, and the surface model gains from every millimetre of rim.
         let rim = Rim::of(&measured, &self.measure_with(work, &first.whole, &untrusted), &untrusted);
-        let (proposal, _) = self.surface.propose(&rim.vault, &rim.hole, false)?;
-        let uncertainty = spread.map(|spread| spread.map(|mm| NINE_IN_TEN * mm));
-        Ok(Some(Bone { uncertainty, ..self.correct(work, &zone, &proposal)? }))
+        let proposal = self.surface.propose(&rim.vault, &rim.hole, Detail::Full)?;
+        let mean = self.surface.mean();
+        let evidence = Evidence { measured: &rim.vault, hole: &rim.hole, proposal: &proposal, mean: &mean };
+        let corrected = self.tables.correct(evidence, work.engine, work.progress)?;
+        Ok(Some(Bone { uncertainty: Some(corrected.band_mm), ..self.correct(work, &zone, &corrected.vault)? }))
     }
 }
 
@@ -231,7 +234,7 @@ fn with_outlined_wall(holes: &Volume<f32>, outlined: &Chart, proposal: &Vault) -
 
 impl Method for VaultMethod {
     fn networks(&self) -> Vec<&Network> {
-        vec![&self.coarse, &self.fine]
+        vec![&self.coarse, &self.tables.network, &self.fine]
     }
 
     fn predict(

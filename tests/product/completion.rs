@@ -1,13 +1,26 @@
-//! The missing bone, on the demo's skull made whole and then cut.
+//! The missing bone, on the demo's skull made whole, deformed and then cut.
+
+use std::sync::LazyLock;
 
 use calvaria::case::{Case, CaseError};
-use calvaria::complete::{CompletionError, Defect, Side};
+use calvaria::complete::{CompletionError, Defect, Prediction, Side, chart};
 use calvaria::volume::{Field, Grid, Point, Vector, Volume, VoxelBox};
 use nalgebra::{Affine3, Matrix3, Rotation3};
 
-use crate::support::{CPU, INTACT, assert_says, dice, mask_case, quiet};
+use crate::support::{CPU, INTACT, assert_near, assert_says, dice, mask_case, quiet};
 
-/// The whole skull without cones around some directions, and what they took.
+/// The demo's whole skull as no mean skull is: skewed and flattened at the back on one side, and with a wavy vault.
+static LOPSIDED: LazyLock<Field> = LazyLock::new(|| {
+    let bone = INTACT.sampler(Field::OUTSIDE_MM);
+    Volume::from_fn(INTACT.grid, |at| {
+        let ray = at.coords.normalize();
+        let flattening_mm = 4.0 * ((ray.dot(&Vector::new(0.6, 0.75, 0.28)) - 1.0) / 0.25).exp();
+        let waves_mm = 1.0 + (3.0 * ray.y + ray.x).sin() * (2.0 * ray.z).cos();
+        bone(at + ray * (flattening_mm + waves_mm) + Vector::y() * 0.03 * at.x)
+    })
+});
+
+/// That skull without cones around some directions, and what they took.
 pub fn cut(holes: &[([f32; 3], f32)]) -> [Field; 2] {
     let beside = |at: Point| {
         holes
@@ -15,8 +28,8 @@ pub fn cut(holes: &[([f32; 3], f32)]) -> [Field; 2] {
             .map(|&(towards, radius_mm)| at.coords.angle(&Vector::from(towards)) * 75.0 - radius_mm)
             .fold(f32::MAX, f32::min)
     };
-    let outside = Volume::from_fn(INTACT.grid, |at| beside(at).max(45.0 - at.coords.norm()));
-    [INTACT.zip(&outside, |bone, outside| bone.max(-outside)), INTACT.zip(&outside, f32::max)]
+    let outside = Volume::from_fn(LOPSIDED.grid, |at| beside(at).max(45.0 - at.coords.norm()));
+    [LOPSIDED.zip(&outside, |bone, outside| bone.max(-outside)), LOPSIDED.zip(&outside, f32::max)]
 }
 
 fn defects(mut case: Case) -> Vec<Defect> {
@@ -25,11 +38,11 @@ fn defects(mut case: Case) -> Vec<Defect> {
 
 #[test]
 fn an_intact_skull_has_no_defect_even_with_its_vertex_or_its_base_out_of_view() {
-    let (grid, [width, height, depth]) = (INTACT.grid, INTACT.grid.size);
+    let (grid, [width, height, depth]) = (LOPSIDED.grid, LOPSIDED.grid.size);
     for planes in [0..depth, 0..depth - 16, 50..depth] {
         assert!(
             defects(mask_case(
-                &INTACT,
+                &LOPSIDED,
                 grid.crop(VoxelBox { low: [0, 0, planes.start], high: [width, height, planes.end] })
             ))
             .is_empty(),
@@ -44,6 +57,29 @@ fn each_of_two_defects_is_its_own_result_with_its_side() {
     let found = defects(mask_case(&skull, skull.grid));
     assert_eq!(found.iter().map(|defect| defect.side).collect::<Vec<_>>(), [Side::Right, Side::Left]);
     assert!(dice(&Defect::mask_on(&found, skull.grid), &truth.mask_on(skull.grid)) > 0.92);
+}
+
+#[test]
+fn a_fresh_cut_is_restored_with_its_volume_and_within_its_band() {
+    let towards = Vector::new(0.9, 0.2, 0.5).normalize();
+    let [skull, truth] = cut(&[(towards.into(), 45.0)]);
+    let mut case = mask_case(&skull, skull.grid);
+    let restoration = case.update_restoration(&CPU, &quiet()).unwrap();
+    let true_mm3 = truth.pieces()[0].volume_mm3(&truth.grid);
+    assert_near(restoration.missing[0].volume_mm3 / true_mm3, 1.0, 0.06);
+
+    let Prediction { pose, bone: Some(bone), .. } = &*restoration.prediction.value else {
+        panic!("nothing is missing")
+    };
+    let [restored, whole] = [&bone.whole, &*LOPSIDED].map(|solid| solid.sampler(Field::OUTSIDE_MM));
+    let band_mm = |ray: Vector| chart::value(bone.uncertainty.as_ref().unwrap(), pose.atlas_from_lps() * ray);
+    let is_held = |ray: &&Vector| {
+        let outer = |solid: &dyn Fn(Point) -> f32| chart::wall(|mm| solid(pose.centre() + **ray * mm), 45.0, 110.0);
+        (outer(&restored).unwrap()[1] - outer(&whole).unwrap()[1]).abs() < band_mm(**ray)
+    };
+    let rays: Vec<Vector> = chart::spiral(3000).filter(|ray| ray.angle(&towards) < 0.45).collect();
+    assert!(rays.iter().filter(is_held).count() as f32 > 0.7 * rays.len() as f32);
+    assert!((0.4..2.0).contains(&band_mm(towards)), "{}", band_mm(towards));
 }
 
 #[test]
@@ -63,7 +99,7 @@ fn a_turned_skull_on_a_mirrored_grid_of_other_voxels_gives_the_same_left_defect(
 
 #[test]
 fn a_defect_whose_rim_leaves_the_scan_asks_for_a_fuller_one() {
-    let ([skull, _], [width, height, depth]) = (cut(&[([1.0, 0.0, 1.2], 35.0)]), INTACT.grid.size);
+    let ([skull, _], [width, height, depth]) = (cut(&[([1.0, 0.0, 1.2], 35.0)]), LOPSIDED.grid.size);
     let mut case = mask_case(&skull, skull.grid.crop(VoxelBox { low: [0; 3], high: [width, height, depth - 25] }));
     assert_says(
         case.update_restoration(&CPU, &quiet()).unwrap().first_error().unwrap().1,
@@ -82,7 +118,7 @@ fn a_vertex_defect_is_closed_in_a_mask_that_was_cropped_to_the_remaining_bone() 
 #[test]
 fn a_skull_of_a_size_that_no_head_has_is_refused() {
     let shrunken =
-        Volume { grid: Grid { steps: INTACT.grid.steps / 2.0, ..INTACT.grid }, values: INTACT.values.clone() };
+        Volume { grid: Grid { steps: LOPSIDED.grid.steps / 2.0, ..LOPSIDED.grid }, values: LOPSIDED.values.clone() };
     let error = mask_case(&shrunken, shrunken.grid).update_survey(&CPU, &quiet()).map(drop).unwrap_err();
     assert!(
         matches!(error, CaseError::Completion(CompletionError::Size(..0.6) | CompletionError::NotASkull)),

@@ -43,10 +43,12 @@ fn resampling_gives_the_interpolated_values_on_parallel_reversed_and_turned_grid
     {
         let grid = Grid { steps, origin: steps * centred.origin, ..centred };
         let (bounded, continued) = (field.resample(grid, 9.0), field.resample_with(grid, None, |mm| mm));
+        let nearest = field.resample_nearest(grid);
         assert!(bounded.values.contains(&9.0));
         for voxel in grid.all().voxels() {
             let at = field.grid.voxel_from_lps() * grid.position(voxel);
             assert_near(bounded[voxel], field.interpolate_or(at, 9.0), 1e-4);
+            assert_eq!(nearest[voxel], field.grid.nearest(at).map_or(0.0, |voxel| field[voxel]));
             assert_near(continued[voxel], field.interpolate(at), 1e-4);
         }
     }

@@ -27,7 +27,8 @@ fn a_hole_and_a_tab_have_their_own_sizes() {
         let implant = with_tab(width_mm);
         assert_eq!(implant.faults, []);
         let screw = holes_for(Purpose::Screw, &implant)[0];
-        assert_near(bore_mm(&implant, &screw), 1.5, 0.15);
+        // On each side, simplification may take 0.05 mm, and the chord across a voxel 0.03 mm.
+        assert_near(bore_mm(&implant, &screw), 1.5, 0.16);
         assert_near(bore_mm(&implant, implant.holes.last().unwrap()), 4.0, 0.15);
         let tree = Tree::new(&implant.mesh);
         let aside = screw.axis.cross(&rim.outward).normalize();

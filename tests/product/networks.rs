@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use calvaria::case::Tools;
 use calvaria::complete::chart::{self, Vault};
-use calvaria::complete::{Pose, coarse_inputs, fine_inputs};
+use calvaria::complete::{Detail, Evidence, Pose, coarse_inputs, fine_inputs};
 use calvaria::nn::{Kernel, Model, Network, Request};
 use calvaria::volume::{Grid, Point, Vector, Volume};
 use serde_json::Value;
@@ -109,6 +109,31 @@ fn training_and_the_product_make_the_same_inputs_from_one_phantom() {
 
     let hu = Volume { grid: Grid::centred([6, 1, 1], 1.0), values: vec![-3000, -1000, 0, 700, 3000, 9000] };
     assert_matches(&[CPU.segmenter().unwrap().input(&hu)], &recordings["segment"], 1e-6);
+}
+
+#[test]
+fn training_and_the_product_continue_a_lopsided_vault_alike() {
+    let recordings = recorded("inputs");
+    let surface = &CPU.completer().unwrap().surface;
+    let mean = surface.mean();
+    let towards_hole = |ray: Vector| 0.8 * ray.x + 0.6 * ray.z;
+    let hole = chart::from_fn(|ray| f32::from(towards_hole(ray) > 0.88));
+    let measure = |mean: &chart::Chart, departure: fn(Vector) -> f32| {
+        let has_wall = |ray: Vector| ray.z > -0.5 && towards_hole(ray) < 0.9;
+        chart::from_fn(|ray| if has_wall(ray) { departure(ray) } else { f32::NAN }).zip(mean, |own, mean| own + mean)
+    };
+    let measured = Vault {
+        outer: measure(&mean.outer, |ray| 3.0 * (3.0 * ray.y + ray.x).sin() + 2.0 * ray.x),
+        thickness: measure(&mean.thickness, |ray| (4.0 * ray.z + 2.0 * ray.x).cos()),
+    };
+    let Vault { outer, thickness } = surface.propose(&measured, &hole, Detail::Full).unwrap();
+    let in_hole = [outer, thickness].map(|chart| chart.zip(&hole, |mm, hole| mm * hole));
+    // That is 0.08 mm of the radius.
+    assert_matches(&in_hole, &recordings["proposal"], 1e-3);
+
+    let proposal = Vault { outer: mean.outer.map(|mm| mm + 1.0), thickness: mean.thickness.map(|mm| mm + 1.0) };
+    let evidence = Evidence { measured: &measured, hole: &hole, proposal: &proposal, mean: &mean };
+    assert_matches(&evidence.inputs(), &recordings["tables"], 1e-3);
 }
 
 #[test]

@@ -33,9 +33,9 @@ class Case:
     cut: Tensor
     """The rays through the defect."""
     hole: Tensor
-    """The rays that are not trusted: those, and a margin."""
-    hidden: Tensor
-    """The rays that meet no wall, because of another hole or the scan's edge."""
+    """The rays across which the surface model has continued the vault."""
+    measured: Tensor
+    """What it was given: the vault with the errors of measuring, and NaN in the hole and beyond the scan's edge."""
     proposal: Tensor
 
 
@@ -44,10 +44,27 @@ def out_of_view() -> Tensor:
     return RAYS @ fields.rotation(9)[2] < -uniform(0.1, 0.7)
 
 
-class Cases:
-    """One fit of the surface model to a hole serves `skulls_a_hole` skulls, so many cases wait to be drawn."""
+def untrusted(defect: Defect, wholes: Tensor, is_first_fit: bool) -> Tensor:
+    """The rays that a fit leaves out. They must hold the hole of every one of the skulls."""
+    rays, margin_mm = (defect.rays, uniform(1, 4)) if is_first_fit else (defect.open_rays, uniform(-1, 1))
+    return rays(wholes.amin(0), margin_mm) | rays(wholes.amax(0), margin_mm)
 
-    def __init__(self, work: Path, split: Split, skulls_a_hole: int) -> None:
+
+def measuring_errors_mm(restored: Tensor) -> Tensor:
+    """The steps of a mask's voxels, and the fine network's own error in the rays where it has `restored` the wall."""
+    steps, waves = torch.randn(2, 2, chart.SIZE, chart.SIZE)
+    waves = chart.smoothed(waves, 3)
+    return uniform(0, 0.1) * steps + uniform(0.05, 0.35) * waves / waves.std() * restored
+
+
+class Cases:
+    """The product fits the surface model twice: roughly, well clear of the hole, and then up to the restored rim.
+
+    One fit serves `skulls_a_hole` skulls, so many cases wait to be drawn.
+    """
+
+    def __init__(self, work: Path, split: Split, skulls_a_hole: int, first_fit_share: float) -> None:
+        self.first_fit_share = first_fit_share
         self.skulls_a_hole = skulls_a_hole
         self.surface = shape.load(work)
         self.heads = self.surface.population
@@ -77,20 +94,21 @@ class Cases:
         variations = [self.varied(index, choice(fold), cut) for index in chosen]
         wholes = torch.stack([variation.vault() for variation in variations])
 
-        # The product distrusts a margin around the hole. Here it must also hold the hole of every one of the skulls.
-        extremes = (wholes.amin(0), wholes.amax(0))
-        hole = defect.rays(self.mean, uniform(1, 5)) | torch.stack([defect.rays(ends, 0.5) for ends in extremes]).any(0)
-        hidden = out_of_view() & ~hole & (random() < CLIPPED_SHARE)
+        is_first_fit = random() < self.first_fit_share
+        hole = untrusted(defect, wholes, is_first_fit)
         if random() < SECOND_HOLE_SHARE:
-            second = Defect.random().rays(self.mean, 2) & ~hole
-            hidden, hole = hidden | second, hole | second
-        seen = surface.observed(self.usual_walls & ~hidden, hole)
+            hole |= Defect.random().rays(self.mean, 0)
+        is_seen = ~hole & ~(out_of_view() & (random() < CLIPPED_SHARE))
+        seen = surface.observed(self.usual_walls & is_seen, hole, surface.ROUGH if is_first_fit else 1)
         if len(seen) < surface.LEAST_OBSERVED:
             return []
-        proposals = self.surface.propose(wholes, seen, surface.predicted(hole), without=fold)
+        restored = defect.rays(self.mean, 0)
+        measured = torch.stack([whole + measuring_errors_mm(restored) for whole in wholes])
+        proposals = self.surface.propose(measured, seen, surface.predicted(hole), without=fold)
+        made = zip(chosen, variations, wholes, measured.where(is_seen, torch.nan), proposals, strict=True)
         return [
-            Case(self.heads[index], variation, whole, defect, cut, hole, hidden, proposal)
-            for index, variation, whole, proposal in zip(chosen, variations, wholes, proposals, strict=True)
+            Case(self.heads[index], variation, whole, defect, cut, hole, known, proposal)
+            for index, variation, whole, known, proposal in made
         ]
 
     def draw(self) -> Case:

@@ -198,9 +198,12 @@ class Defect:
 
     def rays(self, vault: Tensor, margin_mm: float) -> Tensor:
         """The pixels of a chart whose rays pass within a margin of the defect."""
+        return self.beside_tables(vault).amin(0) < margin_mm + 0.7 * self.taper_mm
+
+    def open_rays(self, vault: Tensor, margin_mm: float) -> Tensor:
+        """The same for the part of the defect that takes the whole wall."""
+        return self.beside_tables(vault).amax(0) < margin_mm
+
+    def beside_tables(self, vault: Tensor) -> Tensor:
         outer, thickness = vault
-        directions = chart.directions(len(outer))
-        beside = self.beside(directions * outer[..., None]).minimum(
-            self.beside(directions * (outer - thickness)[..., None])
-        )
-        return beside < margin_mm + 0.7 * self.taper_mm
+        return self.beside(chart.directions(len(outer)) * torch.stack([outer, outer - thickness])[..., None])

@@ -14,8 +14,8 @@ from ..synthesis import chart, fields, vaults
 from ..synthesis.cases import Case, Cases
 from ..synthesis.fields import step
 
-PATCH = 96
-BATCH = 3
+# A patch's side in mm, and the patches of a batch. A CPU takes too long over patches that hold a whole hole.
+PATCH, BATCH = (96, 3) if torch.cuda.is_available() else (48, 4)
 # What is smooth is computed at this spacing, and interpolated.
 SMOOTH_MM = 2
 ZONE_BLUR_MM = 3.0
@@ -98,7 +98,7 @@ class Place:
 
 class Samples:
     def __init__(self, work: Path, split: Split) -> None:
-        self.cases = Cases(work, split, skulls_a_hole=8)
+        self.cases = Cases(work, split, skulls_a_hole=10, first_fit_share=0.5)
         self.mean_skull = corpus.load(work / "atlas.npz")["mean"]
 
     def patch(self) -> Tensor:

@@ -22,6 +22,8 @@ LENGTHS_MM = (8.0, 20.0, 45.0, 110.0)
 # The model has few parameters, and they are logarithms.
 RATE = 0.2
 VALIDATION_TRIALS = 40
+# In mm². No mask places a table more exactly.
+LEAST_VARIANCE = 0.004
 # The standard deviations of a pose's errors. Symmetry holds it from side to side.
 POSE_SHIFTS_MM, POSE_SCALE, POSE_NOD_RADIANS = (0.45, 2.25, 6.0), 0.045, 0.045
 # The same for the vertex's height, of which the bone under the vault's widest part says little.
@@ -55,6 +57,12 @@ def pose_errors(mean_radius: Tensor) -> Tensor:
     changes = [(rise(points + by / 1.5) - rise(points - by / 1.5)) * 1.5 / 2 for by in motions]
     crown = CROWN_MM * chart.directions()[..., 2].clamp(min=0) ** 2
     return resized(torch.stack([*changes, crown]), STORED_SIZE)
+
+
+def kernel_tables() -> Tensor:
+    """Each kernel at even chords, from zero to the sphere's diameter."""
+    chords = torch.linspace(0, 2 * chart.SPHERE_MM, TABLE_SIZE)
+    return torch.stack([surface.matern(chords, mm) for mm in LENGTHS_MM])
 
 
 class Kernels:
@@ -119,7 +127,7 @@ class Model(nn.Module):
         return total
 
     def factor(self, seen: Kernels, basis: Tensor) -> Tensor:
-        noise = chart.values(self.strengths()[:1], seen.a)[0] ** 2 + 0.004
+        noise = chart.values(self.strengths()[:1], seen.a)[0] ** 2 + LEAST_VARIANCE
         return torch.linalg.cholesky(self.covariance(seen, basis) + torch.diag(noise))
 
     def predict(self, seen: Kernels, across: Kernels, residuals: Tensor, without: Sequence[int]) -> Tensor:
@@ -148,17 +156,30 @@ class Model(nn.Module):
         prior = (chart.values(basis, across.a) ** 2).sum(0) * (constant + weights[:, 0].sum() + weights[:, 1] @ own)
         prior = prior + (strengths[1:] * (1 + self.mirroring.sigmoid()[:, None] * own)).sum(0) + strengths[0]
         prior = prior + (chart.values(self.drifts, across.a) ** 2).sum(0)
-        return explained.T @ whitened, (prior - (explained**2).sum(0)).clamp(min=0.004).sqrt()
+        return explained.T @ whitened, (prior - (explained**2).sum(0)).clamp(min=LEAST_VARIANCE).sqrt()
+
+    @torch.no_grad()
+    def adopt(self, arrays: dict[str, Tensor]) -> None:
+        """Takes the parameters that `arrays` wrote. The residuals of the skulls stay its own."""
+        terms = range(1, len(LENGTHS_MM) + 1)
+        noise = (arrays["noise"] - LEAST_VARIANCE).sqrt()
+        self.mean.copy_(arrays["mean"])
+        self.bands.copy_(torch.cat([noise[None], *(arrays[f"charts{term}"] for term in terms)]))
+        self.mirroring.copy_(torch.stack([arrays[f"tables{term}"][1, 0] for term in terms]).logit())
+        kernels = torch.cat([torch.ones(1, TABLE_SIZE), kernel_tables()]).double()
+        direct, mirrored = torch.linalg.lstsq(kernels.T, arrays["tables0"].double().T).solution.T
+        self.sample_weights.copy_(direct.log())
+        self.sample_mirroring.copy_((mirrored / direct)[1:].logit())
+        self.drifts.copy_(arrays.get(f"charts{len(LENGTHS_MM) + 1}", self.drifts))
 
     @torch.no_grad()
     def arrays(self) -> dict[str, Tensor]:
-        chords = torch.linspace(0, 2 * chart.SPHERE_MM, TABLE_SIZE)
-        tables = torch.stack([surface.matern(chords, mm) for mm in LENGTHS_MM])
+        tables = kernel_tables()
         # The components are ranked where the vault is smooth, not where rays graze the face.
         weight, basis = 1 / self.strengths()[:3].sum(0), self.basis()
         ranking = torch.linalg.svd((basis * weight).flatten(1), full_matrices=False)[0][:, :RANK]
         constant, weights = self.localisation()
-        arrays = {"mean": self.mean, "noise": self.strengths()[0] ** 2 + 0.004}
+        arrays = {"mean": self.mean, "noise": self.strengths()[0] ** 2 + LEAST_VARIANCE}
         arrays |= {
             "charts0": torch.tensordot(ranking.T, basis, 1).half(),
             "tables0": weights.T @ tables + torch.tensor([[1], [0]]) * constant,
@@ -227,9 +248,19 @@ class Surface(nn.Module):
             if head.unknown.any():
                 wanted = resized(head.unknown[None].float(), STORED_SIZE)[0] > 0.1
                 for model, filled in zip(
-                    self.models, self.fill(index, head.unknown, STORED_SIZE, wanted, 2), strict=True
+                    self.models, self.fill(index, head.unknown, STORED_SIZE, wanted, surface.ROUGH), strict=True
                 ):
                     model.residuals[index][wanted] = filled[wanted]
+
+    def adopt(self, arrays: dict[str, Tensor]) -> None:
+        for name, model in zip(surface.QUANTITIES, self.models, strict=True):
+            prefix = f"{name}."
+            model.adopt({key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)})
+
+    def save(self, work: Path) -> None:
+        """For the networks' samples."""
+        self.impute()
+        corpus.save(work / "surface.npz", **{name: array.cpu().numpy() for name, array in self.state_dict().items()})
 
     def arrays(self) -> dict[str, Tensor]:
         """What the product reads."""
@@ -260,7 +291,7 @@ def trial(surface_model: Surface, skulls: list[int]) -> Trial:
         if len(targets) > 20:
             break
     targets = targets[:: 1 + len(targets) // 200]
-    seen = surface.observed(head.vault[0].isfinite(), defect.rays(head.whole_vault, uniform(2, 5)), thinning=2)
+    seen = surface.observed(head.vault[0].isfinite(), defect.rays(head.whole_vault, uniform(2, 5)), surface.ROUGH)
     # A skull with a defect is posed a little less well than a whole one.
     turn = fields.rotation(0.4)
     shift_mm = torch.randn(3) * 0.3
@@ -288,6 +319,13 @@ def load(work: Path) -> Surface:
     return model.requires_grad_(False)
 
 
+def adopt(work: Path, arrays: dict[str, Tensor]) -> None:
+    """Puts a model that was fitted before into the work folder."""
+    model = Surface(heads.load(work))
+    model.adopt(arrays)
+    model.save(work)
+
+
 def train(work: Path, minutes: float) -> dict[str, Tensor]:
     """Fits the model anew, keeps it in the work folder for the networks, and returns the product's arrays."""
     model = Surface(heads.load(work))
@@ -301,7 +339,13 @@ def train(work: Path, minutes: float) -> dict[str, Tensor]:
     def keep(best: nn.ModuleDict) -> None:
         model.by_name.load_state_dict(best.state_dict())
 
-    fit(run, objective, lambda: trial(model, Split.TRAINING.of(skulls)), Schedule(minutes, RATE, fresh=True), math.inf, keep)
-    model.impute()
-    corpus.save(work / "surface.npz", **{name: array.cpu().numpy() for name, array in model.state_dict().items()})
+    fit(
+        run,
+        objective,
+        lambda: trial(model, Split.TRAINING.of(skulls)),
+        Schedule(minutes, RATE, fresh=True),
+        math.inf,
+        keep,
+    )
+    model.save(work)
     return model.arrays() | corpus.load(work / "atlas.npz")

@@ -1,7 +1,6 @@
 """The tables network: on the chart, it corrects both tables of the surface model's proposal and says how sure it is."""
 
 from pathlib import Path
-from random import random, uniform
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +8,7 @@ from torch import Tensor, nn
 from ..corpus import Split
 from ..fit import forward
 from ..synthesis import chart
-from ..synthesis.cases import Case, Cases
-from ..synthesis.fields import step
+from ..synthesis.cases import Cases
 from ..synthesis.vaults import RAYS
 
 INPUTS, OUTPUTS = 16, 3
@@ -19,8 +17,6 @@ BATCH = 16
 USUAL_MM, MOST_DEPARTURE = (4.0, 2.0), 4.0
 # A wall that lies further than this from the proposal says no more about it.
 MOST_RESIDUAL_MM = 3.0
-# A cut wall is looked at in this many depths, and is measured if this much of it is left.
-DEPTHS, LEAST_WALL_MM = 24, 0.4
 # The share of the truth that the band is to hold.
 CONFIDENCE = 0.9
 # The loss of the rays beside a hole, where the product blends the proposal into the bone.
@@ -34,56 +30,29 @@ def tables(vault: Tensor) -> Tensor:
 
 def inputs(measured: Tensor, hole: Tensor, proposal: Tensor, mean: Tensor) -> Tensor:
     """Six charts of the patient, their mirror images, and four that say where on the vault a pixel is."""
-    has_wall = measured[0].isfinite()
-    best = measured.where(has_wall & ~hole, proposal)
+    has_wall = measured[0].isfinite() & ~hole
+    best = measured.where(has_wall, proposal)
     departures = ((best - mean) / torch.tensor(USUAL_MM)[:, None, None]).clamp(-MOST_DEPARTURE, MOST_DEPARTURE)
-    residuals = (tables(measured) - tables(proposal)).nan_to_num().clamp(-MOST_RESIDUAL_MM, MOST_RESIDUAL_MM)
+    residuals = (tables(best) - tables(proposal)).clamp(-MOST_RESIDUAL_MM, MOST_RESIDUAL_MM)
     own = torch.stack([*departures, *residuals, has_wall, hole])
     return torch.cat([own, own.flip(-1), RAYS.permute(2, 0, 1), mean[1:] / 10])
 
 
-def remaining_wall(case: Case) -> Tensor:
-    """What the product would measure: in the hole, only what a slanted cut or a healed edge leaves of the wall."""
-    outer, thickness = case.vault[:, case.hole, None]
-    thickness = thickness.clamp(min=1)
-    rays = RAYS[case.hole, None]
-    depths = (torch.arange(DEPTHS) + 0.5) / DEPTHS
-    beside = torch.lerp(*(case.defect.beside(rays * radius[..., None]) for radius in (outer, outer - thickness)), depths)
-    step_mm = thickness / DEPTHS
-    kept = step(case.defect.kept_at(beside, depths * thickness, thickness) / step_mm, 1)
-    lost_outside, lost_inside = (((1 - side).cumprod(1) * step_mm).sum(1) for side in (kept, kept.flip(1)))
-    left = torch.stack([outer[:, 0] - lost_outside, thickness[:, 0] - lost_outside - lost_inside])
-
-    measured = case.vault.clone()
-    measured[:, case.hole] = left.where(left[1] > LEAST_WALL_MM, torch.nan)
-    return measured
-
-
-def with_strays(measured: Tensor, case: Case) -> Tensor:
-    """A ray through a real hole may meet calcified dura, a fragment or the base, far from where the wall was."""
-    blobs, offsets = chart.smoothed(torch.randn(2, chart.SIZE, chart.SIZE), uniform(1, 4))
-    is_stray = case.hole & measured[0].isnan() & (blobs > uniform(1, 2.5) * blobs.std())
-    outer = case.vault[0] + 4 * offsets / offsets.std() - uniform(0, 15)
-    return torch.stack([outer, torch.full_like(outer, uniform(0.5, 5))]).where(is_stray, measured)
-
-
 class Samples:
     def __init__(self, work: Path, split: Split) -> None:
-        self.cases = Cases(work, split, skulls_a_hole=32)
+        self.cases = Cases(work, split, skulls_a_hole=40, first_fit_share=0)
 
     def sample(self) -> Tensor:
         """The inputs, how far each true table lies outside the proposed one, and each pixel's weight."""
         case = self.cases.draw()
         masks = torch.stack([case.head.walls, case.head.unknown]).float()
         walls, unknown = chart.values(masks, case.variation.source_of(RAYS * case.vault[0, ..., None]))
-        measured = remaining_wall(case).where((walls > 0.5) & ~case.hidden, torch.nan)
-        # Warping has smoothed away some of the steps of a real mask's voxels.
-        measured = measured + uniform(0, 0.12) * torch.randn_like(measured)
-        if random() < 0.25:
-            measured = with_strays(measured, case)
+        measured = case.measured.where(walls > 0.5, torch.nan)
 
         is_beside = chart.smoothed(case.hole.float(), 3) > 0.03
-        weights = (case.hole + BESIDE_WEIGHT * is_beside) * chart.areas().clamp(min=0) * (walls > 0.99) * (unknown < 0.1)
+        weights = (
+            (case.hole + BESIDE_WEIGHT * is_beside) * chart.areas().clamp(min=0) * (walls > 0.99) * (unknown < 0.1)
+        )
         # A small defect weighs more for each pixel, as it does in a mean of Dice scores.
         weights = weights / weights.sum().clamp(min=1).sqrt()
         truth = tables(case.vault) - tables(case.proposal)
