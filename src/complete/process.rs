@@ -26,7 +26,8 @@ const PREDICTED_SIZE: usize = 96;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Detail {
     Full,
-    /// Every other one. That takes under half of the time, and adds about a twentieth to the error.
+    /// Every other one. That takes under half of the time, and adds about a twentieth to the error, which serves for
+    /// telling what lies in the wall.
     Rough,
 }
 

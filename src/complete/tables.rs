@@ -55,6 +55,21 @@ impl Evidence<'_> {
     }
 }
 
+/// The factor on the network's band. A skull that has lost most of its top is posed lower than the generated ones that the
+/// network has seen, and errs by more than it expects. The figures were chosen on the validation skulls.
+fn widening(hole: &Chart) -> f32 {
+    /// The top of the vault lies over this sine of elevation.
+    const TOP_FROM_SINE: f32 = 0.3;
+    /// The shares of the top from which the band widens, and at which it is widest.
+    const LOST_SHARES: [f32; 2] = [0.5, 0.8];
+    const WIDEST: f32 = 1.75;
+    let top: Vec<f32> =
+        chart::spiral(2000).filter(|ray| ray.z > TOP_FROM_SINE).map(|ray| chart::value(hole, ray)).collect();
+    let lost_share = top.iter().sum::<f32>() / top.len() as f32;
+    let [from, to] = LOST_SHARES;
+    1.0 + (WIDEST - 1.0) * ((lost_share - from) / (to - from)).clamp(0.0, 1.0)
+}
+
 pub struct Corrected {
     pub vault: Vault,
     /// Half the width of the band that holds the true outer table nine times in ten.
@@ -80,6 +95,7 @@ impl Tables {
         let outer = evidence.proposal.outer.zip(outer_rise, |radius, rise| radius + rise);
         let inner = evidence.proposal.inner().zip(inner_rise, |radius, rise| radius + rise);
         let thickness = outer.zip(&inner, |outer, inner| outer - inner);
-        Ok(Corrected { vault: Vault { outer, thickness }, band_mm: log_band.map(f32::exp) })
+        let widening = widening(evidence.hole);
+        Ok(Corrected { vault: Vault { outer, thickness }, band_mm: log_band.map(|log| widening * log.exp()) })
     }
 }

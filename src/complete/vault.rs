@@ -171,9 +171,9 @@ impl VaultMethod {
         }
         work.progress.report("Continuing the vault", 0.0)?;
         let measured = self.surface.measure(work.skull, work.pose);
-        let rough = self.surface.propose(&measured, &untrusted, Detail::Rough)?;
-        let Some(zone) = Zone::around(&with_outlined_wall(holes, outlined, &rough)) else { return Ok(None) };
-        let first = self.correct(work, &zone, &rough)?;
+        let first_fit = self.surface.propose(&measured, &untrusted, Detail::Full)?;
+        let Some(zone) = Zone::around(&with_outlined_wall(holes, outlined, &first_fit)) else { return Ok(None) };
+        let first = self.correct(work, &zone, &first_fit)?;
 
         // The fine network is at its best beside the bone, and the surface model gains from every millimetre of rim.
         let rim = Rim::of(&measured, &self.measure_with(work, &first.whole, &untrusted), &untrusted);

@@ -59,27 +59,45 @@ fn each_of_two_defects_is_its_own_result_with_its_side() {
     assert!(dice(&Defect::mask_on(&found, skull.grid), &truth.mask_on(skull.grid)) > 0.92);
 }
 
-#[test]
-fn a_fresh_cut_is_restored_with_its_volume_and_within_its_band() {
-    let towards = Vector::new(0.9, 0.2, 0.5).normalize();
-    let [skull, truth] = cut(&[(towards.into(), 45.0)]);
+/// How a hole's restoration compares with the bone that was cut out.
+struct Outcome {
+    volume_ratio: f32,
+    share_in_band: f32,
+    middle_band_mm: f32,
+}
+
+fn restored(towards: Vector, radius_mm: f32) -> Outcome {
+    let [skull, truth] = cut(&[(towards.into(), radius_mm)]);
     let mut case = mask_case(&skull, skull.grid);
     let restoration = case.update_restoration(&CPU, &quiet()).unwrap();
-    let true_mm3 = truth.pieces()[0].volume_mm3(&truth.grid);
-    assert_near(restoration.missing[0].volume_mm3 / true_mm3, 1.0, 0.06);
-
-    let Prediction { pose, bone: Some(bone), .. } = &*restoration.prediction.value else {
-        panic!("nothing is missing")
-    };
+    let Prediction { pose, bone: Some(bone), .. } = &*restoration.prediction.value else { panic!("no defect") };
     let [restored, whole] = [&bone.whole, &*LOPSIDED].map(|solid| solid.sampler(Field::OUTSIDE_MM));
     let band_mm = |ray: Vector| chart::value(bone.uncertainty.as_ref().unwrap(), pose.atlas_from_lps() * ray);
     let is_held = |ray: &&Vector| {
         let outer = |solid: &dyn Fn(Point) -> f32| chart::wall(|mm| solid(pose.centre() + **ray * mm), 45.0, 110.0);
         (outer(&restored).unwrap()[1] - outer(&whole).unwrap()[1]).abs() < band_mm(**ray)
     };
-    let rays: Vec<Vector> = chart::spiral(3000).filter(|ray| ray.angle(&towards) < 0.45).collect();
-    assert!(rays.iter().filter(is_held).count() as f32 > 0.7 * rays.len() as f32);
-    assert!((0.4..2.0).contains(&band_mm(towards)), "{}", band_mm(towards));
+    let rays: Vec<Vector> = chart::spiral(3000).filter(|ray| ray.angle(&towards) < radius_mm / 100.0).collect();
+    Outcome {
+        volume_ratio: restoration.missing[0].volume_mm3 / truth.pieces()[0].volume_mm3(&truth.grid),
+        share_in_band: rays.iter().filter(is_held).count() as f32 / rays.len() as f32,
+        middle_band_mm: band_mm(towards),
+    }
+}
+
+#[test]
+fn a_fresh_cut_is_restored_with_its_volume_and_within_its_band() {
+    let outcome = restored(Vector::new(0.9, 0.2, 0.5), 45.0);
+    assert_near(outcome.volume_ratio, 1.0, 0.06);
+    assert_near(outcome.share_in_band, 0.9, 0.15);
+    assert_near(outcome.middle_band_mm, 1.2, 0.8);
+}
+
+#[test]
+fn the_band_of_a_near_total_defect_is_wide_and_holds_the_truth() {
+    let outcome = restored(Vector::new(0.1, -0.3, 1.0), 89.0);
+    assert_near(outcome.share_in_band, 0.9, 0.15);
+    assert_near(outcome.middle_band_mm, 5.0, 2.0);
 }
 
 #[test]

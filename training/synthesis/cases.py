@@ -58,7 +58,7 @@ def measuring_errors_mm(restored: Tensor) -> Tensor:
 
 
 class Cases:
-    """The product fits the surface model twice: roughly, well clear of the hole, and then up to the restored rim.
+    """The product fits the surface model twice: well clear of the hole, and then up to the restored rim.
 
     One fit serves `skulls_a_hole` skulls, so many cases wait to be drawn.
     """
@@ -99,7 +99,7 @@ class Cases:
         if random() < SECOND_HOLE_SHARE:
             hole |= Defect.random().rays(self.mean, 0)
         is_seen = ~hole & ~(out_of_view() & (random() < CLIPPED_SHARE))
-        seen = surface.observed(self.usual_walls & is_seen, hole, surface.ROUGH if is_first_fit else 1)
+        seen = surface.observed(self.usual_walls & is_seen, hole)
         if len(seen) < surface.LEAST_OBSERVED:
             return []
         restored = defect.rays(self.mean, 0)
