@@ -3,11 +3,11 @@
 use super::chart::{Chart, Vault};
 use crate::volume::Volume;
 
-/// A restored table this near the bone's own is that table. The restoration can only add to the bone, so its noise would
-/// thicken the rim, and with it all that is continued from the rim. The outer limit is the lower one, because a healed
-/// edge that is taken for the table lowers the part's contour.
-const SAME_OUTER_MM: f32 = 0.45;
+/// A restored inner table this near the bone's own is that table. The restoration can only add to the bone, so its noise
+/// would thicken the rim, and with it all that is continued from the rim.
 const SAME_INNER_MM: f32 = 0.8;
+/// The outer table is always the restored one: in a CT it rounds off towards the hole, which would flatten the contour.
+const SAME_OUTER_MM: f32 = 0.0;
 
 pub struct Rim {
     pub vault: Vault,
