@@ -11,13 +11,15 @@ use super::joint::Portion;
 use super::outline::Blank;
 use super::{DesignError, Edit, Fault, Hole, Host, Implant, Purpose, Revision, Settings, Site, Style, air, insertion};
 use crate::mesh::{Mesh, Tree, area_normal};
-use crate::region::sheet::{self, Image};
+use crate::region::sheet::{self, Image, Sheet};
 use crate::volume::{Field, Grid, Piece, Point, Vector, Volume, frame_around};
 
 /// No part lies further than this from the vault's centre.
 const BEYOND_HEAD_MM: f32 = 160.0;
 /// A part that meets bone along less of its edge than this is not where it belongs.
 const LEAST_SEATED: f32 = 0.4;
+/// How far from an outline its distance is known.
+const REACH_MM: f32 = 8.0;
 
 #[derive(Debug, Clone)]
 pub struct Imported {
@@ -37,27 +39,47 @@ impl PartialEq for Imported {
     }
 }
 
+/// Where the rays from the vault's centre first meet a part, coming from one side.
+struct Sighting {
+    /// NaN where a ray misses it.
+    radii: Image,
+    /// Whether a ray misses the face, and meets an edge, the wall of a hole or nothing.
+    is_off_face: Volume<bool>,
+}
+
+impl Sighting {
+    /// The rays start `from_mm` away from the centre, and run outwards if `sense` is one.
+    fn of(sheet: &Sheet, part: &Tree, from_mm: f32, sense: f32) -> Self {
+        /// The cosine between a ray and a triangle's normal under which the triangle is a side.
+        const SIDE: f32 = 0.5;
+        let hits = Volume::from_fn(sheet.grid, |at| {
+            let ray = sheet.ray(at);
+            let Some(hit) = part.cast(sheet.centre + ray * from_mm, ray * sense, BEYOND_HEAD_MM) else {
+                return (f32::NAN, true);
+            };
+            let normal = area_normal(part.mesh().corners(hit.triangle)).normalize();
+            ((hit.point - sheet.centre).norm(), normal.dot(&ray).abs() < SIDE)
+        });
+        Self { radii: hits.map(|(radius, _)| radius), is_off_face: hits.map(|(_, is_off_face)| is_off_face) }
+    }
+
+    /// The face, continued over its holes. Their walls would dent it, and tilt the axes along which they are sought.
+    fn face(&self) -> Image {
+        const SMOOTHING_MM: f32 = 1.5;
+        let to_side = sheet::outline_distance(&self.is_off_face, REACH_MM);
+        let clear_of_sides = self.radii.zip(&to_side, |radius, mm| if mm > SMOOTHING_MM { radius } else { f32::NAN });
+        sheet::fitted(&clear_of_sides, SMOOTHING_MM)
+    }
+}
+
 /// The two faces and the outline, as the rays from the vault's centre meet them.
 fn blank_of(site: &Site, part: &Tree) -> Blank {
-    const SMOOTHING_MM: f32 = 1.5;
-    const REACH_MM: f32 = 8.0;
     let sheet = &site.sheet;
-    let met = |from_mm: f32, sense: f32| {
-        let hit = |ray: Vector| part.cast(sheet.centre + ray * from_mm, ray * sense, BEYOND_HEAD_MM);
-        Volume::from_fn(sheet.grid, |at| hit(sheet.ray(at)).map_or(f32::NAN, |hit| (hit.point - sheet.centre).norm()))
-    };
-    let [outermost, innermost] = [met(BEYOND_HEAD_MM, -1.0), met(0.0, 1.0)];
-    let outside = sheet::largest_part(&outermost.map(f32::is_nan));
+    let from_outside = Sighting::of(sheet, part, BEYOND_HEAD_MM, -1.0);
+    let outside = sheet::largest_part(&from_outside.radii.map(f32::is_nan));
     let outline = sheet::outline_distance(&outside.map(|is_outside| !is_outside), REACH_MM);
-    // Beside an edge or a hole, a ray may meet the side and not the face.
-    let to_side = sheet::outline_distance(&outermost.map(f32::is_nan), REACH_MM);
-    let face = |radii: Image| {
-        sheet::fitted(
-            &radii.zip(&to_side, |radius, mm| if mm > SMOOTHING_MM { radius } else { f32::NAN }),
-            SMOOTHING_MM,
-        )
-    };
-    let [top, bottom] = [outermost, innermost].map(face);
+    let top = from_outside.face();
+    let bottom = Sighting::of(sheet, part, 0.0, 1.0).face();
     let lean = Volume::from_fn(sheet.grid, |at| site.normal(&top, at).dot(&sheet.ray(at)).max(0.15));
     Blank { top, bottom, lean, outline }
 }

@@ -71,7 +71,7 @@ fn a_part_that_is_moved_open_short_or_in_other_units_fails_with_its_cause() {
 fn an_imported_part_is_exported_as_it_came_and_is_kept_in_its_case() {
     let bench = Bench::new();
     let at = bench.0.path();
-    let own = designed(|plan| plan.settings.thickness_mm = 4.0);
+    let own = designed(|plan| plan.settings.thickness_mm = 5.0);
     save(&at.join("part.stl"), &own.mesh, |at| at);
     succeed(at, "plan demo.calvaria -o first --part part.stl --device cpu --save-case imported.calvaria");
     succeed(at, "plan imported.calvaria -o second --device cpu");
@@ -79,5 +79,5 @@ fn an_imported_part_is_exported_as_it_came_and_is_kept_in_its_case() {
     assert!(triangles("second/implant-1.stl") == triangles("part.stl"));
     let entry = json(&at.join("second/report.json"))["implants"][0].take();
     assert_eq!(entry["imported"], true);
-    crate::support::assert_near(entry["thickness_mm"].as_f64().unwrap() as f32, 4.0, 0.15);
+    crate::support::assert_near(entry["thickness_mm"].as_f64().unwrap() as f32, 5.0, 0.15);
 }
