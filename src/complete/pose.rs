@@ -78,6 +78,37 @@ impl Fit {
         self
     }
 
+    fn placed(&self, landmark: &Point) -> Point {
+        self.centre + self.rotation * landmark.coords.component_mul(&self.log_scales.map(f32::exp))
+    }
+
+    /// Fits again without the landmarks that lie in a hole of the vault. The rim draws those towards itself, so a skull
+    /// that has lost its top would be posed too low and too small.
+    fn without_holes(self, landmarks: &[Point], probe: &impl Fn(Point) -> (f32, Vector)) -> Self {
+        /// Under this height lie the face and the base, whose gaps every skull has.
+        const VAULT_FROM_MM: f32 = -15.0;
+        /// Bone is looked for this many steps of 3 mm each way along a landmark's ray.
+        const STEPS: i32 = 5;
+        /// A fit that has sunk holds bone with some landmarks that belong in the hole, and they would keep it down.
+        const MARGIN_MM: f32 = 20.0;
+        /// A skull with fewer landmarks in holes than one in this many has not sunk.
+        const FEW: usize = 40;
+        let is_open = |landmark: &&Point| {
+            let at = self.placed(landmark);
+            let ray = (at - self.centre).normalize();
+            landmark.z > VAULT_FROM_MM && (-STEPS..=STEPS).all(|step| probe(at + ray * 3.0 * step as f32).0 > 0.5)
+        };
+        let open: Vec<&Point> = landmarks.iter().filter(is_open).collect();
+        let is_clear = |landmark: &Point| open.iter().all(|&other| (landmark - other).norm() > MARGIN_MM);
+        let kept: Vec<Point> = landmarks.iter().copied().filter(is_clear).collect();
+        // What is left of a scan that holds little but the vault may not settle a pose.
+        if open.len() < landmarks.len() / FEW || kept.len() < landmarks.len() / 3 {
+            return self;
+        }
+        let tolerances_mm = [[8.0; 8], [6.0; 8], [5.0; 8]].concat();
+        Self { cost: self.cost, ..self.refined(&kept, probe, &tolerances_mm) }
+    }
+
     /// Turns and shifts the midplane until the surface's mirror image lies on the surface.
     fn symmetric(mut self, surface: &[Point], probe: &impl Fn(Point) -> (f32, Vector)) -> Self {
         for tolerance_mm in [4.0, 3.0, 2.0, 1.5].into_iter().flat_map(|mm| [mm; 6]) {
@@ -125,8 +156,7 @@ impl Distortion {
         let mut vault: Vec<&Point> = landmarks.iter().filter(|landmark| landmark.z > 0.0).collect();
         vault.sort_by(|a, b| b.coords.dot(&axis).abs().total_cmp(&a.coords.dot(&axis).abs()));
         let is_on_bone = |landmark: &&&Point| {
-            let undistorted = fit.centre + fit.rotation * landmark.coords.component_mul(&fit.log_scales.map(f32::exp));
-            probe(middle + self.stretched(undistorted - middle)).0 < ON_BONE_MM * self.factor.max(1.0)
+            probe(middle + self.stretched(fit.placed(landmark) - middle)).0 < ON_BONE_MM * self.factor.max(1.0)
         };
         let ends = &vault[..vault.len() / END_SHARE];
         3 * ends.iter().filter(is_on_bone).count() >= ends.len()
@@ -226,7 +256,7 @@ impl Pose {
             .copied()
             .filter(|point| (point - best.centre).norm() < 125.0)
             .collect();
-        let best = best.symmetric(&surface, &probe);
+        let best = best.without_holes(landmarks, &probe).symmetric(&surface, &probe);
         let scale = best.log_scales.mean().exp().clamp(0.1, 10.0);
         let lps_from_atlas =
             nalgebra::convert(Similarity3::from_parts(best.centre.into(), best.rotation.into(), scale));
