@@ -67,14 +67,14 @@ pub fn blurred(chart: Chart, sigma_pixels: f32) -> Chart {
 pub fn wall(solid: impl Fn(f32) -> f32, from_mm: f32, to_mm: f32) -> Option<[f32; 2]> {
     const STEP_MM: f32 = 0.4;
     const WIDEST_CELL_MM: f32 = 9.0;
-    /// Where a field has levelled off, no surface is this near. It is a whole number of steps.
-    const STRIDE_MM: f32 = 4.0 * STEP_MM;
+    /// No surface is nearer than this share of the field's value, even in a field that is only roughly a distance.
+    const CLEAR_SHARE: f32 = 0.8;
     let mut stretches = Vec::new();
     let mut entry = None;
     let mut radius = from_mm;
     let mut last = solid(radius);
     while radius + STEP_MM <= to_mm {
-        let step_mm = if last >= 0.99 * Field::OUTSIDE_MM { STRIDE_MM } else { STEP_MM };
+        let step_mm = (CLEAR_SHARE * last.abs().min(Field::OUTSIDE_MM)).max(STEP_MM);
         radius += step_mm;
         let here = solid(radius);
         let crossing = radius - step_mm * here / (here - last);

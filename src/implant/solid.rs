@@ -68,7 +68,9 @@ pub fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_
             // Bone comes no nearer than by the step that was taken, so in the open most steps need no sample.
             free_mm = if free_mm - voxel_mm > NEAR_BONE_MM { free_mm - voxel_mm } else { bone(at) };
             let mut here = free_mm;
-            if (here < NEAR_BONE_MM || clearance_mm > 0.6) && nearest > -FAR_MM {
+            // No probe round this place can find bone nearer than by its own distance from it.
+            let may_be_nearer = here - clearance_mm - voxel_mm / 2.0 < nearest;
+            if (here < NEAR_BONE_MM || clearance_mm > 0.6) && nearest > -FAR_MM && may_be_nearer {
                 // Half steps catch bone that is thinner than a voxel.
                 let above = at + in_skull.steps.column(2) / 2.0;
                 let around = |at: Point| ring.iter().map(|offset| bone(at + offset)).fold(bone(at), f32::min);
