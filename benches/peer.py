@@ -1,8 +1,7 @@
 """From a scan to the skull's mesh and through the completion networks, as a researcher would write it in Python.
 
 It runs Calvaria's own weights on the same crop and spacing: `python benches/peer.py SCAN onnxruntime|pytorch`.
-It finds no pose, fits no surface model, leaves the tables network out and runs the fine one once,
-so it does less than Calvaria does.
+It finds no pose, fits no surface model, and leaves the rim network out, so it does less than Calvaria does.
 """
 
 import os
@@ -18,7 +17,7 @@ from skimage import measure
 import maxflow
 
 ROOT = Path(__file__).parent.parent
-RECIPES = {"lean/network": "segment", "vault/coarse": "coarse", "vault/tables": "tables", "vault/fine": "fine"}
+RECIPES = {"lean/network": "segment", "vault/coarse": "coarse", "vault/rim": "rim", "vault/fine": "fine"}
 Network = Callable[[np.ndarray], np.ndarray]
 
 

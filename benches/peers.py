@@ -25,14 +25,14 @@ RUNS = 2
 # By channel, z, y and x: each as the product runs it, or a block of that.
 TENSORS = {
     "vault/coarse": (3, 72, 96, 72),
-    "vault/tables": (16, 1, 192, 192),
+    "vault/rim": (8, 1, 192, 192),
     "vault/fine": (5, 104, 136, 64),
     "cutcnn-3d/network": (1, 96, 128, 128),
     "cutcnn-multiview/axial": (1, 32, 256, 264),
     "bayat/coarse": (1, 56, 80, 64),
     "bayat/upsampler": (2, 126, 80, 64),
 }
-PLANAR = ("vault/tables", "cutcnn-multiview/axial", "bayat/upsampler")
+PLANAR = ("vault/rim", "cutcnn-multiview/axial", "bayat/upsampler")
 Result = TypeVar("Result")
 
 

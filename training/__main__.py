@@ -117,7 +117,7 @@ def main() -> None:
     seed_all(args.seed)
 
     folder = Folder.in_work(args.work, recipe.model)
-    if args.what in ("tables", "fine") and not (args.work / "surface.npz").exists():
+    if args.what in ("rim", "fine") and not (args.work / "surface.npz").exists():
         shape.adopt(args.work, export.read_arrays(folder.path / "shape.onnx"))
     if args.what == "shape":
         export.write_arrays(shape.train(args.work, args.minutes), folder.path / "shape.onnx")

@@ -91,16 +91,20 @@ def average(work: Path, binary: Path) -> dict[str, Tensor]:
 
 
 def bundled() -> dict[str, Tensor]:
-    """The atlas that the bundled networks were trained in."""
+    """The atlas that the bundled networks were trained in.
+
+    `irregularity` is the spread of the wall's thickness that no kernel of 8 mm or more explains. The product's
+    thresholds for a simple wall were set on it, so it is carried over and never fitted again.
+    """
     from . import export
 
     arrays = export.read_arrays(BUNDLED / "vault/shape.onnx")
-    return {name: arrays[name] for name in ("mean", "landmarks", "radii")}
+    return {name: arrays[name] for name in ("mean", "landmarks", "radii", "irregularity")}
 
 
 def build(work: Path, binary: Path, anew: bool) -> None:
     """Writes the atlas, and each skull's pose and vault in it."""
-    arrays = average(work, binary) if anew else bundled()
+    arrays = bundled() | (average(work, binary) if anew else {})
     corpus.save(work / "atlas.npz", **{name: array.numpy() for name, array in arrays.items()})
     for folder in ("whole", "holed"):
         for path in corpus.files(work, folder):

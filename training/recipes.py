@@ -12,7 +12,7 @@ from .corpus import Split
 from .networks.bayat import completer, upsampler
 from .networks.cutcnn import CutCnn
 from .networks.lean import LeanUNet
-from .tasks import bayat, coarse, fine, segment, tables
+from .tasks import bayat, coarse, fine, rim, segment
 
 
 class Samples(Protocol):
@@ -38,12 +38,12 @@ def lean(
     return {stem: LeanUNet(3, inputs, outputs, [width * (level + 1) for level in range(depth)], sparse)}
 
 
-def on_the_chart(width: int = 16, depth: int = 6) -> dict[str, nn.Module]:
-    """Six levels see the whole head. Fresh weights leave the proposal as it is."""
-    network = LeanUNet(2, tables.INPUTS, tables.OUTPUTS, [width * (level + 1) for level in range(depth)])
+def on_the_chart(width: int = 24, depth: int = 3) -> dict[str, nn.Module]:
+    """Three levels see across the widest healed edge. Fresh weights correct nothing."""
+    network = LeanUNet(2, rim.INPUTS, rim.OUTPUTS, [width * (level + 1) for level in range(depth)])
     for weight in network.head.parameters():
         nn.init.zeros_(weight)
-    return {"tables": network}
+    return {"rim": network}
 
 
 def two_stages(width: int = 32) -> dict[str, nn.Module]:
@@ -78,7 +78,7 @@ RECIPES = {
         coarse.Samples,
         coarse.loss,
     ),
-    "tables": Recipe("vault", on_the_chart, tables.Samples, tables.loss),
+    "rim": Recipe("vault", on_the_chart, rim.Samples, rim.loss),
     "fine": Recipe(
         "vault",
         partial(lean, "fine", 5, 2, depth=3),

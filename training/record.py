@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from . import export, heads, surface
 from .synthesis import chart, fields
 from .synthesis.fields import step
-from .tasks import coarse, fine, segment, shape, tables
+from .tasks import coarse, fine, rim, segment, shape
 
 ROOT = Path(__file__).parent.parent
 
@@ -86,10 +86,14 @@ def on_the_chart() -> dict[str, Any]:
     hole = towards_hole > 0.88
     whole = model.means() + torch.stack([3 * (3 * y + x).sin() + 2 * x, (4 * z + 2 * x).cos()])
     has_wall = (z > -0.5) & (towards_hole < 0.9)
-    proposal = model.propose(whole[None], surface.observed(has_wall, hole), surface.predicted(hole), without=[])[0]
-    # Far from the hole the two may end the proposal a pixel apart, so the network's inputs are made from the mean.
-    channels = tables.inputs(whole.where(has_wall, torch.nan), hole, model.means() + 1, model.means())
-    return {"proposal": recording(proposal * hole, 2000), "tables": recording(channels, 1200)}
+    measured = whole.where(has_wall, torch.nan)
+    errors_mm = (3 * (towards_hole - 0.8)).clamp(min=0).expand_as(whole)
+    vault, band_mm = model.span(measured, errors_mm, hole, without=[])
+    return {
+        "proposal": recording(vault * hole, 2000),
+        "band": recording(band_mm * (towards_hole > 0.92), 1000),
+        "rim": recording(rim.inputs(measured, hole, model.means()), 1200),
+    }
 
 
 if __name__ == "__main__":

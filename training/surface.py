@@ -5,6 +5,7 @@ charts and `b'` is `b` across the midplane. The product reads the charts and tab
 """
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -13,10 +14,8 @@ from .synthesis import chart
 
 QUANTITIES = ("outer", "thickness")
 PREDICTED_SIZE = 96
-# Spirals with rays about 8.5 and 3.7 mm apart. The denser serves near a hole and its mirror image.
-SPARSE_RAYS, DENSE_RAYS = 1100, 6000
-# A rough fit takes one ray in this many.
-ROUGH = 2
+# Spirals with rays about 10 and 5 mm apart. The denser serves near a hole and its mirror image.
+SPARSE_RAYS, DENSE_RAYS = 800, 3000
 # With fewer rays on bone, the product refuses the skull.
 LEAST_OBSERVED = 50
 
@@ -35,9 +34,22 @@ def matern(chord_mm: Tensor, length_mm: float) -> Tensor:
     return (1 + x + x * x / 3) * (-x).exp()
 
 
+def rim_covariance(rays: Tensor, errors_mm: Tensor) -> Tensor:
+    """Of a restored rim's errors, as in the product's `complete::process`, which gives the reasons."""
+    own, shared, shared_over_mm = 1, 2, 15
+    apart = chords(rays, rays)[0] / shared_over_mm
+    together = (1 + apart) * (-apart).exp()
+    return torch.outer(errors_mm, errors_mm) * (shared * together + own * torch.eye(len(rays)))
+
+
+def nine_in_ten(spread_mm: Tensor) -> Tensor:
+    """The band, as in the product's `complete::surface`."""
+    return spread_mm * (2.1 * spread_mm**0.15).clamp(max=2.3)
+
+
 def near(hole: Tensor, sigma_pixels: float, least_share: float) -> Tensor:
     """The pixels within about twice `sigma_pixels` of a hole or its mirror image."""
-    return chart.smoothed((hole | hole.flip(1)).float(), sigma_pixels) > least_share
+    return chart.blurred(hole | hole.flip(1), sigma_pixels) > least_share
 
 
 def predicted(hole: Tensor) -> Tensor:
@@ -45,11 +57,18 @@ def predicted(hole: Tensor) -> Tensor:
     return near(hole, 8, 0.015)
 
 
-def observed(walls: Tensor, hole: Tensor, thinning: float = 1) -> Tensor:
-    """The directions in which intact bone is measured, among the rays that meet `walls`."""
-    close, usable = near(hole, 3.5, 0.025), walls & ~hole
-    chosen = []
-    for count, region in ((SPARSE_RAYS, usable & ~close), (DENSE_RAYS, usable & close)):
-        rays = chart.spiral(int(count / thinning))
-        chosen.append(rays[chart.values(torch.stack([usable, region]).float(), rays).amin(0) > 0.999])
-    return torch.cat(chosen)
+@cache
+def spiral_pixels(count: int) -> Tensor:
+    x, y = chart.pixels(chart.spiral(count)).round().long().T
+    chosen = torch.zeros(chart.SIZE, chart.SIZE, dtype=torch.bool)
+    chosen[y, x] = True
+    return chosen
+
+
+def observed(walls: Tensor, hole: Tensor) -> Tensor:
+    """The directions in which a fit reads the wall. Beside the hole it reads every other pixel, for the slope."""
+    index = torch.arange(chart.SIZE)
+    every_other = (index[:, None] + index) % 2 == 0
+    spiral = spiral_pixels(DENSE_RAYS).where(near(hole, 3.5, 0.025), spiral_pixels(SPARSE_RAYS))
+    chosen = every_other.where(chart.blurred(hole, 1.2) > 0.04, spiral)
+    return chart.directions()[chosen & walls & ~hole]

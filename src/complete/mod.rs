@@ -5,9 +5,9 @@ pub mod chart;
 mod clean;
 mod pose;
 mod process;
+mod rays;
 mod rim;
 mod surface;
-mod tables;
 mod vault;
 
 use std::sync::Arc;
@@ -19,10 +19,9 @@ use crate::volume::{Field, Point};
 use chart::Chart;
 pub use clean::{Defect, MAX_RADIUS_MM, Side};
 pub use pose::Pose;
-pub use process::Detail;
+pub use rim::{Rim, rim_inputs};
 use serde::{Deserialize, Serialize};
 pub use surface::SurfaceModel;
-pub use tables::Evidence;
 pub use vault::{coarse_inputs, fine_inputs};
 
 /// No training skull is above 0.25. A large defect and a short field of view each add to that.

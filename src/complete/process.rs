@@ -6,30 +6,18 @@
 use std::collections::HashMap;
 
 use faer::linalg::matmul::matmul;
-use faer::linalg::solvers::Solve;
+use faer::linalg::solvers::{Llt, Solve};
 use faer::{Accum, Mat, Par, Side};
 use glam::Vec4;
 use rayon::prelude::*;
 
 use super::chart::{self, Chart};
+use super::rays::Rays;
 use crate::nn::Array;
-use crate::volume::{Bits, Vector, Volume, simd};
+use crate::volume::{Grid, Vector, Volume, Voxel, simd};
 
-/// Rays about 8.5 mm apart, and 3.7 mm apart near a hole and its mirror image.
-const SPARSE_RAYS: usize = 1100;
-const DENSE_RAYS: usize = 6000;
-/// A rough fit to fewer rays, as in a scan of only part of the head, would save no time worth its error.
-const FEW_RAYS: usize = 250;
-const PREDICTED_SIZE: usize = 96;
-
-/// How many rays a fit observes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Full,
-    /// Every other one. That takes under half of the time, and adds about a twentieth to the error, which serves for
-    /// telling what lies in the wall.
-    Rough,
-}
+/// With fewer rays on bone, there is no fit.
+const LEAST_OBSERVED: usize = 50;
 
 /// Up to four terms, whose kernels are looked up together.
 struct Terms {
@@ -58,6 +46,15 @@ impl Terms {
             Mat::from_fn(rays.len(), charts.len(), |ray, index| charts[index].interpolate(pixels[ray]))
         };
         self.charts.par_iter().map(of_term).collect()
+    }
+
+    fn variances(&self, rays: &[Vector]) -> Vec<f32> {
+        let features = self.features(rays);
+        let variance = |(index, &ray): (usize, &Vector)| {
+            let kernels = self.kernels(chords(ray.into(), ray)).to_array();
+            features.iter().zip(kernels).map(|(phi, kernel)| phi.row(index).squared_norm_l2() * kernel).sum()
+        };
+        rays.iter().enumerate().map(variance).collect()
     }
 
     /// With `lower`, only the lower triangle is computed.
@@ -96,49 +93,47 @@ impl Terms {
 pub struct Process {
     pub mean: Chart,
     /// The variance of what is too fine to predict.
-    pub noise: Chart,
+    noise: Chart,
     terms: Vec<Terms>,
 }
 
 /// The square images in an array's last two dimensions.
-fn charts(array: &Array) -> Option<Vec<Chart>> {
+pub fn charts(array: &Array) -> Option<Vec<Chart>> {
     let &[.., height, size @ (2..)] = &array.dims[..] else { return None };
     let chart = |values: &[f32]| Volume { grid: chart::grid(size), values: values.into() };
     (height == size && !array.values.is_empty()).then(|| array.values.chunks(size * size).map(chart).collect())
 }
 
-/// The directions in which to observe and to predict, around a set of rays through holes.
-pub struct Rays {
-    observed: Vec<Vector>,
-    /// Pixels of the predicted chart, with their directions.
-    predicted: Vec<(usize, Vector)>,
+fn directions(grid: Grid, pixels: &[Voxel]) -> Vec<Vector> {
+    pixels.iter().map(|&pixel| chart::direction(grid.position(pixel))).collect()
 }
 
-impl Rays {
-    /// `hole` is one where rays may not be trusted, and `measured` is NaN where they met no wall.
-    pub fn around(hole: &Chart, measured: &Chart, detail: Detail) -> Self {
-        let both = hole.zip(&chart::flipped(hole), f32::max);
-        let [close, wanted] = [3.5, 8.0].map(|pixels| chart::blurred(both.clone(), pixels));
-        let usable = |ray: &Vector| chart::value(hole, *ray) < 1e-3 && chart::value(measured, *ray).is_finite();
-        let thinning = if detail == Detail::Rough { 2 } else { 1 };
-        let spiral = |count: usize, near: bool| {
-            chart::spiral(count / thinning)
-                .filter(|ray| (chart::value(&close, *ray) > 0.025) == near)
-                .collect::<Vec<_>>()
-        };
-        let observed: Vec<Vector> =
-            [spiral(SPARSE_RAYS, false), spiral(DENSE_RAYS, true)].concat().into_iter().filter(usable).collect();
-        if detail == Detail::Rough && observed.len() < FEW_RAYS {
-            return Self::around(hole, measured, Detail::Full);
-        }
-        let grid = chart::grid(PREDICTED_SIZE);
-        let near = Bits::of(&wanted.resample(grid, 0.0), |share| share > 0.015);
-        let pixels = (0..PREDICTED_SIZE).flat_map(|y| near.runs(y, 0).flatten().map(move |x| [x, y, 0]));
-        Self {
-            observed,
-            predicted: pixels.map(|pixel| (grid.index(pixel), chart::direction(grid.position(pixel)))).collect(),
+/// Adds to the lower triangle. Neighbouring rays of a restored rim err together, and a fit that took their errors for
+/// independent would follow a false slope far into the hole. The result changes little with these figures.
+fn add_rim_errors(covariance: &mut Mat<f32>, rays: &[Vector], errors_mm: impl Iterator<Item = f32>) {
+    /// The variance of a ray's own error and of the one that it shares, for a mean error of one.
+    const OWN: f32 = 1.0;
+    const SHARED: f32 = 2.0;
+    const SHARED_OVER_MM: f32 = 15.0;
+    let erring: Vec<(usize, f32)> = errors_mm.enumerate().filter(|&(_, mm)| mm > 0.0).collect();
+    for (place, &(column, column_mm)) in erring.iter().enumerate() {
+        covariance[(column, column)] += OWN * column_mm * column_mm;
+        for &(row, row_mm) in &erring[place..] {
+            let apart = (rays[row] - rays[column]).norm() * chart::SPHERE_MM / SHARED_OVER_MM;
+            covariance[(row, column)] += SHARED * row_mm * column_mm * (1.0 + apart) * (-apart).exp();
         }
     }
+}
+
+/// A process, given the wall in some rays.
+pub struct Posterior<'a> {
+    process: &'a Process,
+    rays: &'a Rays,
+    factor: Llt<f32>,
+    /// The covariances of the observed rays, by row, with the predicted ones.
+    across: Mat<f32>,
+    /// The observed departures from the mean.
+    departures: Mat<f32>,
 }
 
 impl Process {
@@ -168,21 +163,63 @@ impl Process {
         covariance
     }
 
-    /// The posterior mean, which is the prior's far from any hole.
-    pub fn condition(&self, measured: &Chart, rays: &Rays) -> Option<Chart> {
-        let seen = Some(&rays.observed).filter(|seen| seen.len() >= 50)?;
-        let mut covariance = self.covariance(seen, seen, true);
-        seen.iter().enumerate().for_each(|(i, &ray)| covariance[(i, i)] += chart::value(&self.noise, ray));
-        let factor = covariance.llt(Side::Lower).ok()?;
-        let weights = factor.solve(Mat::from_fn(seen.len(), 1, |i, _| {
-            chart::value(measured, seen[i]) - chart::value(&self.mean, seen[i])
-        }));
+    /// `errors_mm` are those of a restored rim, beyond the process's own noise.
+    pub fn condition<'a>(
+        &'a self,
+        measured: &Chart,
+        errors_mm: Option<&Chart>,
+        rays: &'a Rays,
+    ) -> Option<Posterior<'a>> {
+        let pixels = Some(&rays.observed).filter(|pixels| pixels.len() >= LEAST_OBSERVED)?;
+        let seen = directions(measured.grid, pixels);
+        let mut covariance = self.covariance(&seen, &seen, true);
+        for (i, &ray) in seen.iter().enumerate() {
+            covariance[(i, i)] += chart::value(&self.noise, ray);
+        }
+        if let Some(errors_mm) = errors_mm {
+            add_rim_errors(&mut covariance, &seen, pixels.iter().map(|&pixel| errors_mm[pixel]));
+        }
+        Some(Posterior {
+            process: self,
+            rays,
+            factor: covariance.llt(Side::Lower).ok()?,
+            across: self.covariance(&seen, &directions(Rays::predicted_grid(), &rays.predicted), false),
+            departures: Mat::from_fn(pixels.len(), 1, |i, _| measured[pixels[i]] - self.mean[pixels[i]]),
+        })
+    }
+}
 
-        let wanted: Vec<Vector> = rays.predicted.iter().map(|predicted| predicted.1).collect();
-        let across = self.covariance(seen, &wanted, false);
-        let (residuals, mut coarse) = (across.transpose() * weights, Volume::filled(chart::grid(PREDICTED_SIZE), 0.0));
-        rays.predicted.iter().enumerate().for_each(|(i, predicted)| coarse.values[predicted.0] = residuals[(i, 0)]);
-        Some(coarse.resample(self.mean.grid, 0.0).zip(&self.mean, |residual, mean| residual + mean))
+impl Posterior<'_> {
+    /// It is the prior's far from any hole.
+    pub fn mean(&self) -> Chart {
+        let departures = self.across.transpose() * self.factor.solve(&self.departures);
+        let mut coarse = Volume::filled(Rays::predicted_grid(), 0.0);
+        for (i, &pixel) in self.rays.predicted.iter().enumerate() {
+            coarse[pixel] = departures[(i, 0)];
+        }
+        let prior = &self.process.mean;
+        coarse.resample(prior.grid, 0.0).zip(prior, |departure, mean| departure + mean)
+    }
+
+    /// The standard deviation. It varies slowly and costs far more than the mean, so every other pixel is computed.
+    pub fn spread(&self) -> Chart {
+        let grid = Rays::predicted_grid();
+        let is_even = |&(_, pixel): &(usize, Voxel)| pixel.iter().all(|n| n.is_multiple_of(2));
+        let (columns, pixels): (Vec<usize>, Vec<Voxel>) =
+            self.rays.predicted.iter().copied().enumerate().filter(is_even).unzip();
+        let mut explained = Mat::from_fn(self.across.nrows(), columns.len(), |row, i| self.across[(row, columns[i])]);
+        self.factor.L().solve_lower_triangular_in_place(&mut explained);
+
+        let rays = directions(grid, &pixels);
+        let priors: Vec<_> = self.process.terms.iter().map(|terms| terms.variances(&rays)).collect();
+        let halved = Grid { size: grid.size.map(|n| n.div_ceil(2)), steps: grid.steps * 2.0, ..grid };
+        let mut spread = Volume::filled(halved, 0.0);
+        for (i, (pixel, &ray)) in pixels.iter().zip(&rays).enumerate() {
+            let prior: f32 = priors.iter().map(|variances| variances[i]).sum();
+            let variance = prior - explained.col(i).squared_norm_l2() + chart::value(&self.process.noise, ray);
+            spread[pixel.map(|n| n / 2)] = variance.max(0.0).sqrt();
+        }
+        spread.resample(self.process.mean.grid, 0.0)
     }
 }
 

@@ -1,5 +1,5 @@
-//! The default method. A coarse network finds the holes, the surface model proposes a vault across them, and two networks
-//! correct that proposal: one on the chart, and a fine one in a box around the holes. All work in the atlas frame.
+//! The default method. A coarse network finds the holes, a network on the chart restores their rims, the surface model
+//! continues the vault across them, and a fine network corrects it in a box around them. All work in the atlas frame.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,8 +10,7 @@ use super::chart::{self, Chart, Vault};
 use super::pose::EDGE_MM;
 use super::rim::Rim;
 use super::surface::SurfaceModel;
-use super::tables::{Evidence, Tables};
-use super::{Bone, CompletionError, Detail, Method, Pose};
+use super::{Bone, CompletionError, Method, Pose};
 use crate::nn::{Array, Engine, Model, ModelError, Network, Request, RunError};
 use crate::progress::Progress;
 use crate::segment::Skull;
@@ -29,14 +28,12 @@ const ZONE_BLUR_MM: f32 = 3.0;
 const MM_A_LOGIT: f32 = 0.3;
 /// How far from a proposed table the fine network is told the distance to it.
 const TABLE_REACH_MM: f32 = 3.0;
-/// The blur that says how near the remaining bone is.
-const NEAR_BONE_MM: f32 = 2.0;
 /// Where the network sees bone that is not missing, a proposal may stand this far proud and add no sliver.
 const SLIVER_MM: f32 = 0.4;
 
 pub struct VaultMethod {
     coarse: Network,
-    tables: Tables,
+    rim: Network,
     fine: Network,
     mean_skull: Volume<f32>,
     surface: Arc<SurfaceModel>,
@@ -45,7 +42,7 @@ pub struct VaultMethod {
 /// The skull, its mirror image and the mean skull, on the mean's grid. The root keeps thin bone well apart from none.
 pub fn coarse_inputs(skull: &Field, pose: &Pose, mean_skull: &Volume<f32>) -> [Volume<f32>; 3] {
     let bone = pose.occupancy(skull, mean_skull.grid).map(f32::sqrt);
-    let mirror = Volume::from_voxels(bone.grid, |[x, y, z]| bone[[bone.grid.size[0] - 1 - x, y, z]]);
+    let mirror = chart::flipped(&bone);
     [bone, mirror, mean_skull.map(|share| share.max(0.0).sqrt())]
 }
 
@@ -83,7 +80,7 @@ impl VaultMethod {
         grid.origin.z += COARSE_RAISE_MM;
         Ok(Self {
             coarse: model.network("coarse.onnx", 3, [3, 1])?,
-            tables: Tables::load(model)?,
+            rim: model.network("rim.onnx", 2, [8, 4])?,
             fine: model.network("fine.onnx", 3, [5, 2])?,
             mean_skull: Volume { grid, values: mean },
             surface,
@@ -118,13 +115,16 @@ impl VaultMethod {
         chart::blurred(open, 1.3).map(|share| f32::from(share > 0.13))
     }
 
-    /// The fine network's share in the result at a point, given the blurred share of bone around it.
+    /// The fine network's share in the result at a point.
     ///
-    /// It knows the rim, and the places where the vault is no simple wall, such as the brow. Across the middle of a large
-    /// hole it sees too little, and the surface model is the better guess. The figures were chosen on the validation skulls.
-    fn trust(&self, at: Point, near_bone: f32) -> f32 {
-        let irregularity_mm = self.surface.irregularity_mm(at.coords);
-        (near_bone / 0.55).max((irregularity_mm - 0.8) / 0.7).clamp(0.2, 1.0)
+    /// It knows the places where the vault is no simple wall, such as the brow. Elsewhere it sees too little, and the surface
+    /// model is the better guess. The figures were chosen on the validation skulls.
+    fn trust(&self, at: Point) -> f32 {
+        /// The irregularities at which its share is none, and all.
+        const IRREGULAR_MM: [f32; 2] = [0.8, 1.5];
+        const LEAST_SHARE: f32 = 0.15;
+        let [from, to] = IRREGULAR_MM;
+        ((self.surface.irregularity_mm(at.coords) - from) / (to - from)).clamp(LEAST_SHARE, 1.0)
     }
 
     /// The proposed wall within the zone, as the fine network corrects it.
@@ -136,8 +136,7 @@ impl VaultMethod {
         if logits[0].grid.size != grid.size {
             return Err(RunError::Shape("its output is not the size of its input".into()));
         }
-        let [bone, _, under_outer, over_inner, _] = inputs;
-        let near_bone = bone.blurred(NEAR_BONE_MM);
+        let [_, _, under_outer, over_inner, _] = inputs;
         let both = Volume::from_voxels(grid, |voxel| {
             if !Zone::holds(zone.share[voxel]) {
                 return [Field::OUTSIDE_MM; 2];
@@ -145,22 +144,13 @@ impl VaultMethod {
             let mm = |logit: f32| (-logit * MM_A_LOGIT).clamp(-TABLE_REACH_MM, TABLE_REACH_MM);
             let [whole, missing] = [0, 1].map(|channel| mm(logits[channel][voxel]));
             let proposed = TABLE_REACH_MM * (1.0 - under_outer[voxel].min(over_inner[voxel]));
-            let blended = proposed + (whole - proposed) * self.trust(grid.position(voxel), near_bone[voxel]);
+            let blended = proposed + (whole - proposed) * self.trust(grid.position(voxel));
             let not_there = missing - whole.max(0.0) - SLIVER_MM;
             [blended, blended.max(not_there)].map(|mm| mm.clamp(-2.0, 2.0))
         });
         let grid = grid.transformed(&work.pose.lps_from_atlas);
         let [whole, missing] = [0, 1].map(|channel| Volume { grid, ..both.map(|both| both[channel]) });
         Ok(Bone { whole, missing, uncertainty: None })
-    }
-
-    /// The wall of the skull and of `restored` together, in the rays at which `untrusted` is one.
-    fn measure_with(&self, work: Work, restored: &Field, untrusted: &Chart) -> Vault {
-        let bone = work.skull.field.sampler(Field::OUTSIDE_MM);
-        let restored = restored.sampler(Field::OUTSIDE_MM);
-        let radii =
-            self.surface.radii.zip(untrusted, |radius, untrusted| if untrusted > 0.0 { radius } else { f32::NAN });
-        Vault::measure(|at| bone(at).min(restored(at)), &work.skull.view, &work.pose.lps_from_atlas, &radii)
     }
 
     /// The bone in the `holes` that were found, and in the rays that are `outlined` whether or not any was found there.
@@ -171,17 +161,10 @@ impl VaultMethod {
         }
         work.progress.report("Continuing the vault", 0.0)?;
         let measured = self.surface.measure(work.skull, work.pose);
-        let first_fit = self.surface.propose(&measured, &untrusted, Detail::Full)?;
-        let Some(zone) = Zone::around(&with_outlined_wall(holes, outlined, &first_fit)) else { return Ok(None) };
-        let first = self.correct(work, &zone, &first_fit)?;
-
-        // The fine network is at its best beside the bone, and the surface model gains from every millimetre of rim.
-        let rim = Rim::of(&measured, &self.measure_with(work, &first.whole, &untrusted), &untrusted);
-        let proposal = self.surface.propose(&rim.vault, &rim.hole, Detail::Full)?;
-        let mean = self.surface.mean();
-        let evidence = Evidence { measured: &rim.vault, hole: &rim.hole, proposal: &proposal, mean: &mean };
-        let corrected = self.tables.correct(evidence, work.engine, work.progress)?;
-        Ok(Some(Bone { uncertainty: Some(corrected.band_mm), ..self.correct(work, &zone, &corrected.vault)? }))
+        let rim = Rim::restore(&self.rim, &measured, &untrusted, &self.surface, work.engine, work.progress)?;
+        let span = self.surface.span(&rim)?;
+        let Some(zone) = Zone::around(&with_outlined_wall(holes, outlined, &span.vault)) else { return Ok(None) };
+        Ok(Some(Bone { uncertainty: Some(span.band_mm), ..self.correct(work, &zone, &span.vault)? }))
     }
 }
 
@@ -234,7 +217,7 @@ fn with_outlined_wall(holes: &Volume<f32>, outlined: &Chart, proposal: &Vault) -
 
 impl Method for VaultMethod {
     fn networks(&self) -> Vec<&Network> {
-        vec![&self.coarse, &self.tables.network, &self.fine]
+        vec![&self.coarse, &self.rim, &self.fine]
     }
 
     fn predict(

@@ -21,7 +21,7 @@ const BUNDLED: &[(&str, Files)] = bundle! {
     "cutcnn-multiview": ["model.toml", "axial.onnx", "coronal.onnx", "sagittal.onnx"],
     "cutcnn-3d": ["model.toml", "network.onnx"],
     "bayat": ["model.toml", "shape.onnx", "coarse.onnx", "upsampler.onnx"],
-    "vault": ["model.toml", "coarse.onnx", "shape.onnx", "tables.onnx", "fine.onnx"],
+    "vault": ["model.toml", "coarse.onnx", "rim.onnx", "shape.onnx", "fine.onnx"],
 };
 
 #[derive(Debug, thiserror::Error)]

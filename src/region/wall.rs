@@ -4,7 +4,7 @@ use nalgebra::Affine3;
 
 use super::Footprint;
 use crate::complete::chart::{self, Chart, Vault};
-use crate::complete::{CompletionError, Detail, Pose, SurfaceModel};
+use crate::complete::{CompletionError, Pose, SurfaceModel};
 use crate::segment::Skull;
 use crate::volume::{Point, Vector};
 
@@ -78,7 +78,7 @@ impl Wall {
         pose: &Pose,
         surface: &SurfaceModel,
     ) -> Result<Self, CompletionError> {
-        Ok(Self::new(*pose, surface.propose(measured, untrusted, Detail::Rough)?))
+        Ok(Self::new(*pose, surface.propose(measured, untrusted)?))
     }
 
     /// The radii of the inner and the outer table along a ray from the vault's centre.

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use calvaria::case::{Case, CaseError};
-use calvaria::complete::{CompletionError, Defect, Prediction, Side, chart};
+use calvaria::complete::{CompletionError, Defect, Pose, Prediction, Side, chart};
 use calvaria::volume::{Field, Grid, Point, Vector, Volume, VoxelBox};
 use nalgebra::{Affine3, Matrix3, Rotation3};
 
@@ -98,6 +98,39 @@ fn the_band_of_a_near_total_defect_is_wide_and_holds_the_truth() {
     let outcome = restored(Vector::new(0.1, -0.3, 1.0), 89.0);
     assert_near(outcome.share_in_band, 0.9, 0.15);
     assert_near(outcome.middle_band_mm, 5.0, 2.0);
+}
+
+#[test]
+fn a_skull_without_its_top_is_posed_as_the_whole_one_is() {
+    let [topless, _] = cut(&[([0.0, 0.0, 1.0], 95.0)]);
+    let [topless, whole] = [&topless, &*LOPSIDED].map(|field| {
+        let skull = mask_case(field, field.grid).update_skull(&CPU, &quiet()).unwrap();
+        CPU.completer().unwrap().pose(skull.measured()).unwrap()
+    });
+    let vertex = |pose: Pose| pose.lps_from_atlas * Point::new(0.0, 0.0, 80.0);
+    assert_near(vertex(topless).z, vertex(whole).z, 3.0);
+}
+
+#[test]
+fn the_contour_does_not_follow_a_healed_edge_into_the_hole() {
+    const TAPER_MM: f32 = 7.0;
+    let towards = Vector::new(0.9, 0.2, 0.5);
+    let distances = LOPSIDED.redistanced(5.0);
+    let healed = Volume::from_voxels(LOPSIDED.grid, |voxel| {
+        let beside_mm = LOPSIDED.grid.position(voxel).coords.angle(&towards) * 75.0 - 35.0;
+        let thinning_mm = 2.5 * (1.0 - beside_mm / TAPER_MM).max(0.0);
+        (distances[voxel] + thinning_mm).max(-beside_mm)
+    });
+    let mut case = mask_case(&healed, healed.grid);
+    let survey = case.update_survey(&CPU, &quiet()).unwrap();
+    let restored = survey.prediction.value.bone.as_ref().unwrap().whole.sampler(Field::OUTSIDE_MM);
+    let whole = LOPSIDED.sampler(Field::OUTSIDE_MM);
+    let error_mm = |ray: Vector| {
+        let outer = |solid: &dyn Fn(Point) -> f32| chart::wall(|mm| solid((ray * mm).into()), 45.0, 110.0).unwrap()[1];
+        outer(&restored) - outer(&whole)
+    };
+    let errors_mm: Vec<f32> = chart::spiral(3000).filter(|ray| ray.angle(&towards) < 0.45).map(error_mm).collect();
+    assert_near(errors_mm.iter().sum::<f32>() / errors_mm.len() as f32, 0.0, 0.3);
 }
 
 #[test]

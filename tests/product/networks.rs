@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use calvaria::case::Tools;
 use calvaria::complete::chart::{self, Vault};
-use calvaria::complete::{Detail, Evidence, Pose, coarse_inputs, fine_inputs};
+use calvaria::complete::{Pose, Rim, coarse_inputs, fine_inputs, rim_inputs};
 use calvaria::nn::{Kernel, Model, Network, Request};
 use calvaria::volume::{Grid, Point, Vector, Volume};
 use serde_json::Value;
@@ -126,14 +126,16 @@ fn training_and_the_product_continue_a_lopsided_vault_alike() {
         outer: measure(&mean.outer, |ray| 3.0 * (3.0 * ray.y + ray.x).sin() + 2.0 * ray.x),
         thickness: measure(&mean.thickness, |ray| (4.0 * ray.z + 2.0 * ray.x).cos()),
     };
-    let Vault { outer, thickness } = surface.propose(&measured, &hole, Detail::Full).unwrap();
-    let in_hole = [outer, thickness].map(|chart| chart.zip(&hole, |mm, hole| mm * hole));
+    assert_matches(&rim_inputs(&measured, &hole, &mean), &recordings["rim"], 1e-3);
+
+    let errors_mm = chart::from_fn(|ray| (3.0 * (towards_hole(ray) - 0.8)).max(0.0));
+    let rim = Rim { vault: measured, errors_mm: Vault { outer: errors_mm.clone(), thickness: errors_mm }, hole };
+    let span = surface.span(&rim).unwrap();
+    let in_hole = [span.vault.outer, span.vault.thickness].map(|chart| chart.zip(&rim.hole, |mm, hole| mm * hole));
     // That is 0.08 mm of the radius.
     assert_matches(&in_hole, &recordings["proposal"], 1e-3);
-
-    let proposal = Vault { outer: mean.outer.map(|mm| mm + 1.0), thickness: mean.thickness.map(|mm| mm + 1.0) };
-    let evidence = Evidence { measured: &measured, hole: &hole, proposal: &proposal, mean: &mean };
-    assert_matches(&evidence.inputs(), &recordings["tables"], 1e-3);
+    let middle = chart::from_fn(|ray| f32::from(towards_hole(ray) > 0.92));
+    assert_matches(&[span.band_mm.zip(&middle, |mm, middle| mm * middle)], &recordings["band"], 0.03);
 }
 
 #[test]

@@ -32,10 +32,6 @@ class Case:
     defect: Defect
     cut: Tensor
     """The rays through the defect."""
-    hole: Tensor
-    """The rays across which the surface model has continued the vault."""
-    measured: Tensor
-    """What it was given: the vault with the errors of measuring, and NaN in the hole and beyond the scan's edge."""
     proposal: Tensor
 
 
@@ -44,34 +40,30 @@ def out_of_view() -> Tensor:
     return RAYS @ fields.rotation(9)[2] < -uniform(0.1, 0.7)
 
 
-def untrusted(defect: Defect, wholes: Tensor, is_first_fit: bool) -> Tensor:
-    """The rays that a fit leaves out. They must hold the hole of every one of the skulls."""
-    rays, margin_mm = (defect.rays, uniform(1, 4)) if is_first_fit else (defect.open_rays, uniform(-1, 1))
-    return rays(wholes.amin(0), margin_mm) | rays(wholes.amax(0), margin_mm)
+def untrusted(defect: Defect, wholes: Tensor) -> Tensor:
+    """The rays that the fit leaves out. They must hold the hole of every one of the skulls."""
+    margin_mm = uniform(-1, 1.5) + uniform(0, 0.4) * defect.taper_mm
+    return defect.open_rays(wholes.amin(0), margin_mm) | defect.open_rays(wholes.amax(0), margin_mm)
 
 
 def measuring_errors_mm(restored: Tensor) -> Tensor:
-    """The steps of a mask's voxels, and the fine network's own error in the rays where it has `restored` the wall."""
+    """The steps of a mask's voxels, and the rim network's own error in the rays where it has `restored` the wall."""
     steps, waves = torch.randn(2, 2, chart.SIZE, chart.SIZE)
-    waves = chart.smoothed(waves, 3)
-    return uniform(0, 0.1) * steps + uniform(0.05, 0.35) * waves / waves.std() * restored
+    waves = chart.blurred(waves, 3)
+    return uniform(0, 0.1) * steps + uniform(0, 0.2) * waves / waves.std() * restored
 
 
 class Cases:
-    """The product fits the surface model twice: well clear of the hole, and then up to the restored rim.
+    """One fit serves `skulls_a_hole` skulls, so many cases wait to be drawn."""
 
-    One fit serves `skulls_a_hole` skulls, so many cases wait to be drawn.
-    """
-
-    def __init__(self, work: Path, split: Split, skulls_a_hole: int, first_fit_share: float) -> None:
-        self.first_fit_share = first_fit_share
+    def __init__(self, work: Path, split: Split, skulls_a_hole: int) -> None:
         self.skulls_a_hole = skulls_a_hole
         self.surface = shape.load(work)
         self.heads = self.surface.population
         self.mean = self.surface.means()
         self.mean_radius = chart.smoothed(self.mean[0], 6)
         self.usual_walls = torch.stack([head.walls for head in self.heads]).float().mean(0) > 0.7
-        is_simple_wall = self.usual_walls & (self.surface.irregularity_mm() < SIMPLE_WALL_MM)
+        is_simple_wall = self.usual_walls & (shape.irregularity_mm(work) < SIMPLE_WALL_MM)
         self.vaults = [self.surface.whole_vault(index) for index in range(len(self.heads))]
         self.traits = [vaults.Traits.of(vault, self.mean, is_simple_wall) for vault in self.vaults]
         firsts = split.of(list(range(corpus.HELD_OUT_EVERY)))
@@ -94,8 +86,7 @@ class Cases:
         variations = [self.varied(index, choice(fold), cut) for index in chosen]
         wholes = torch.stack([variation.vault() for variation in variations])
 
-        is_first_fit = random() < self.first_fit_share
-        hole = untrusted(defect, wholes, is_first_fit)
+        hole = untrusted(defect, wholes)
         if random() < SECOND_HOLE_SHARE:
             hole |= Defect.random().rays(self.mean, 0)
         is_seen = ~hole & ~(out_of_view() & (random() < CLIPPED_SHARE))
@@ -105,10 +96,9 @@ class Cases:
         restored = defect.rays(self.mean, 0)
         measured = torch.stack([whole + measuring_errors_mm(restored) for whole in wholes])
         proposals = self.surface.propose(measured, seen, surface.predicted(hole), without=fold)
-        made = zip(chosen, variations, wholes, measured.where(is_seen, torch.nan), proposals, strict=True)
+        made = zip(chosen, variations, wholes, proposals, strict=True)
         return [
-            Case(self.heads[index], variation, whole, defect, cut, hole, known, proposal)
-            for index, variation, whole, known, proposal in made
+            Case(self.heads[index], varied, whole, defect, cut, proposal) for index, varied, whole, proposal in made
         ]
 
     def draw(self) -> Case:

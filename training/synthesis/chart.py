@@ -1,6 +1,7 @@
 """Functions of direction from the vault's centre, as in the product's `complete::chart`."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -17,12 +18,26 @@ def directions(size: int = SIZE) -> Tensor:
     return torch.stack([u * angle.sin() / angle, v * angle.sin() / angle, angle.cos()], -1)
 
 
+def pixels(towards: Tensor) -> Tensor:
+    """The fractional column and row of each of some vectors."""
+    return (places(towards) + 1) * (SIZE - 1) / 2
+
+
+def places(towards: Tensor) -> Tensor:
+    """From -1 to 1 across the chart."""
+    across = torch.hypot(towards[..., 0], towards[..., 1]).clamp(min=1e-6)
+    return towards[..., :2] * (torch.atan2(across, towards[..., 2]) / across / EDGE_RADIANS)[..., None]
+
+
 def values(charts: Tensor, towards: Tensor) -> Tensor:
     """Each of a stack of charts, in the directions of the vectors `towards`."""
-    across = torch.hypot(towards[..., 0], towards[..., 1]).clamp(min=1e-6)
-    at = towards[..., :2] * (torch.atan2(across, towards[..., 2]) / across / EDGE_RADIANS)[..., None]
-    sampled = F.grid_sample(charts[None], at.view(1, 1, -1, 2), padding_mode="border", align_corners=True)
+    sampled = F.grid_sample(charts[None], places(towards).view(1, 1, -1, 2), padding_mode="border", align_corners=True)
     return sampled.view(len(charts), *towards.shape[:-1])
+
+
+def tables(vault: Tensor) -> Tensor:
+    """The outer and the inner radius, from the outer radius and the thickness."""
+    return torch.stack([vault[0], vault[0] - vault[1]])
 
 
 def mirrored(vectors: Tensor) -> Tensor:
@@ -42,6 +57,20 @@ def smoothed(charts: Tensor, sigma: float) -> Tensor:
     index = torch.arange(charts.shape[-1])
     kernel = (-0.5 * ((index[:, None] - index) / sigma) ** 2).clamp(min=-18).exp()
     return (kernel @ charts.nan_to_num() @ kernel) / (kernel @ charts.isfinite().float() @ kernel + 1e-2)
+
+
+@cache
+def blur_matrix(sigma: float) -> Tensor:
+    """The product's Gaussian: it ends at 2.5 sigma, and the outermost pixels continue outward."""
+    offsets = torch.arange(-math.ceil(2.5 * sigma), math.ceil(2.5 * sigma) + 1)
+    bell = (-0.5 * (offsets / sigma) ** 2).softmax(0)
+    sources = (torch.arange(SIZE)[:, None] + offsets).clamp(0, SIZE - 1)
+    return torch.zeros(SIZE, SIZE).scatter_add(1, sources, bell.expand(SIZE, -1))
+
+
+def blurred(charts: Tensor, sigma: float) -> Tensor:
+    """For charts with no gaps. Each `sigma`, in pixels, is remembered."""
+    return blur_matrix(sigma) @ charts.float() @ blur_matrix(sigma).T
 
 
 def filled(charts: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ THINNED_SHARE, THINNEST = 0.3, 0.55
 MIXED_SHARE, DENTED_SHARE = 0.85, 0.08
 # A skull without its top 55 mm is posed this much too low, too small and too far back. A hole that takes a share of
 # that top has the share's square of the effect.
-TOP_FROM_SINE, SAG_MM, SAG_SCALE, SAG_NOD_DEGREES = 0.3, 5.0, 0.03, 1.6
+TOP_FROM_SINE, SAG_MM, SAG_SCALE, SAG_NOD_DEGREES = 0.3, 1.5, 0.01, 0.5
 RAYS = chart.directions()
 
 

@@ -98,7 +98,7 @@ class Place:
 
 class Samples:
     def __init__(self, work: Path, split: Split) -> None:
-        self.cases = Cases(work, split, skulls_a_hole=10, first_fit_share=0.5)
+        self.cases = Cases(work, split, skulls_a_hole=10)
         self.mean_skull = corpus.load(work / "atlas.npz")["mean"]
 
     def patch(self) -> Tensor:

@@ -14,11 +14,11 @@ from torch.nn import functional as F
 from .. import corpus, heads, surface
 from ..corpus import Split
 from ..fit import Objective, Run, Schedule, fit, seeded
-from ..synthesis import chart, fields
+from ..synthesis import chart
 from ..synthesis.defects import Defect
 
 STORED_SIZE, RANK, TABLE_SIZE = 64, 80, 2048
-LENGTHS_MM = (8.0, 20.0, 45.0, 110.0)
+LENGTHS_MM = (4.0, 9.0, 20.0, 45.0, 110.0)
 # The model has few parameters, and they are logarithms.
 RATE = 0.2
 VALIDATION_TRIALS = 40
@@ -43,8 +43,8 @@ def symmetric(charts: Tensor) -> Tensor:
 def pose_errors(mean_radius: Tensor) -> Tensor:
     """How the mean vault's radius changes under each likely error of its pose or its height, as a stack of charts.
 
-    A skull that lacks much of its vault is posed too low and too small, because the rim draws the mean skull's vertex
-    down. A process that takes the pose for true then flattens the vault by millimetres, and is sure of it.
+    A skull that lacks much of its vault is posed less surely. A process that takes the pose for true then misplaces the
+    vault by millimetres, and is sure of it.
     """
     points = chart.directions() * mean_radius[..., None]
     nod = torch.linalg.cross(torch.tensor([1.0, 0, 0]).expand_as(points), points)
@@ -89,15 +89,15 @@ class Model(nn.Module):
         )
         residuals = chart.filled((measured - mean).clamp(-12, 12))
         # The spread of each band of detail is the first guess at the noise and at each kernel's strength.
-        levels = [residuals, *(chart.smoothed(residuals, sigma) for sigma in (1.2, 3, 7, 16)), 0 * residuals]
+        levels = [residuals, *(chart.smoothed(residuals, sigma) for sigma in (0.6, 1.5, 3, 7, 16)), 0 * residuals]
         spreads = torch.stack([((a - b) ** 2).mean(0) for a, b in zip(levels, levels[1:], strict=False)])
         self.register_buffer("mean", mean)
         self.register_buffer("bands", resized(symmetric(chart.smoothed(spreads, 1.5)).sqrt() + 0.03, STORED_SIZE))
         self.register_buffer("residuals", resized(residuals, STORED_SIZE))
         drifts = pose_errors(mean) if moves_with_pose else torch.zeros(1, STORED_SIZE, STORED_SIZE)
         self.register_buffer("drifts", drifts, persistent=False)
-        self.gains = nn.Parameter(torch.zeros(5, 1, 1))
-        self.local_gains = nn.Parameter(torch.zeros(5, 14, 14))
+        self.gains = nn.Parameter(torch.zeros(len(spreads), 1, 1))
+        self.local_gains = nn.Parameter(torch.zeros(len(spreads), 14, 14))
         self.mirroring = nn.Parameter(torch.ones(len(LENGTHS_MM)))
         self.sample_weights = nn.Parameter(torch.full([len(LENGTHS_MM) + 1], -2.0))
         self.sample_mirroring = nn.Parameter(torch.zeros(len(LENGTHS_MM)))
@@ -126,9 +126,9 @@ class Model(nn.Module):
             total = total + torch.outer(a[index], b[index]) * (direct + self.mirroring[index].sigmoid() * mirrored)
         return total
 
-    def factor(self, seen: Kernels, basis: Tensor) -> Tensor:
+    def factor(self, seen: Kernels, basis: Tensor, errors: Tensor | float = 0) -> Tensor:
         noise = chart.values(self.strengths()[:1], seen.a)[0] ** 2 + LEAST_VARIANCE
-        return torch.linalg.cholesky(self.covariance(seen, basis) + torch.diag(noise))
+        return torch.linalg.cholesky(self.covariance(seen, basis) + torch.diag(noise) + errors)
 
     def predict(self, seen: Kernels, across: Kernels, residuals: Tensor, without: Sequence[int]) -> Tensor:
         """The residuals in the directions `across.a`, from each row of those in the directions `seen.a`."""
@@ -142,13 +142,13 @@ class Model(nn.Module):
         return (error * 1.25 / spread + spread.log()).mean() + 3 * error.clamp(max=2).mean()
 
     def posterior(
-        self, seen: Kernels, across: Kernels, residuals: Tensor, without: Sequence[int]
+        self, seen: Kernels, across: Kernels, residuals: Tensor, without: Sequence[int], errors: Tensor | float = 0
     ) -> tuple[Tensor, Tensor]:
         """In the directions `across.a`: the mean for each column of `residuals`, and the standard deviation."""
         basis = self.basis(without)
         strengths = chart.values(self.strengths(), across.a) ** 2
         both = torch.cat([self.covariance(across, basis).T, residuals], 1)
-        solved = torch.linalg.solve_triangular(self.factor(seen, basis), both, upper=False)
+        solved = torch.linalg.solve_triangular(self.factor(seen, basis, errors), both, upper=False)
         explained, whitened = solved.split([len(across.a), residuals.shape[1]], 1)
         # The prior variance at each ray, which includes its covariance with its own mirror image.
         own = torch.stack([surface.matern(2 * chart.SPHERE_MM * across.a[:, 0].abs(), mm) for mm in LENGTHS_MM])
@@ -176,7 +176,7 @@ class Model(nn.Module):
     def arrays(self) -> dict[str, Tensor]:
         tables = kernel_tables()
         # The components are ranked where the vault is smooth, not where rays graze the face.
-        weight, basis = 1 / self.strengths()[:3].sum(0), self.basis()
+        weight, basis = 1 / self.strengths()[:4].sum(0), self.basis()
         ranking = torch.linalg.svd((basis * weight).flatten(1), full_matrices=False)[0][:, :RANK]
         constant, weights = self.localisation()
         arrays = {"mean": self.mean, "noise": self.strengths()[0] ** 2 + LEAST_VARIANCE}
@@ -209,10 +209,10 @@ class Surface(nn.Module):
         return chart.values(vault - self.means(), rays)
 
     @torch.no_grad()
-    def fill(self, index: int, hole: Tensor, size: int, wanted: Tensor, thinning: float = 1) -> Tensor:
+    def fill(self, index: int, hole: Tensor, size: int, wanted: Tensor) -> Tensor:
         """Both residuals on a chart of `size`, where `wanted`, from the rest of one skull and from the other skulls."""
         head = self.population[index]
-        rays = surface.observed(head.vault[0].isfinite(), hole, thinning)
+        rays = surface.observed(head.vault[0].isfinite(), hole)
         seen, across = Kernels(rays, rays), Kernels(chart.directions(size)[wanted], rays)
         filled = torch.zeros(2, size, size)
         for quantity, residuals in enumerate(self.residuals(head.whole_vault, rays)):
@@ -232,24 +232,33 @@ class Surface(nn.Module):
             proposals.append(model.mean + resized(filled, chart.SIZE))
         return torch.stack(proposals, 1)
 
+    @torch.no_grad()
+    def span(self, vault: Tensor, errors_mm: Tensor, hole: Tensor, without: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """As the product does it from a restored rim: the vault, and the band of its outer table."""
+        rays = surface.observed(vault[0].isfinite(), hole)
+        wanted = resized(surface.predicted(hole)[None].float(), surface.PREDICTED_SIZE)[0] > 0.5
+        seen = Kernels(rays, rays)
+        across = Kernels(chart.directions(surface.PREDICTED_SIZE)[wanted], rays)
+        residuals = chart.values((vault - self.means()).nan_to_num(), rays)
+        errors = [surface.rim_covariance(rays, mm) for mm in chart.values(errors_mm, rays)]
+        means, spreads = torch.zeros(2, len(self.models), *wanted.shape)
+        for index, model in enumerate(self.models):
+            mean, spread = model.posterior(seen, across, residuals[index, :, None], without, errors[index])
+            means[index, wanted], spreads[index, wanted] = mean[:, 0], spread
+        return self.means() + resized(means, chart.SIZE), surface.nine_in_ten(resized(spreads, chart.SIZE)[0])
+
     def whole_vault(self, index: int) -> Tensor:
         """A skull's own measurements, and what is imputed where it has none."""
         imputed = self.means() + resized(torch.stack([model.residuals[index] for model in self.models]), chart.SIZE)
         measured = self.population[index].vault
         return measured.where(measured.isfinite(), imputed)
 
-    def irregularity_mm(self) -> Tensor:
-        """How unpredictable the wall's thickness is. It is large at the brow, the orbits and the base."""
-        return resized(self.models[1].strengths()[:1], chart.SIZE)[0]
-
     def impute(self) -> None:
         """Fills the holes for which there is no truth, so that those skulls can join the sample covariance."""
         for index, head in enumerate(self.population):
             if head.unknown.any():
                 wanted = resized(head.unknown[None].float(), STORED_SIZE)[0] > 0.1
-                for model, filled in zip(
-                    self.models, self.fill(index, head.unknown, STORED_SIZE, wanted, surface.ROUGH), strict=True
-                ):
+                for model, filled in zip(self.models, self.fill(index, head.unknown, STORED_SIZE, wanted), strict=True):
                     model.residuals[index][wanted] = filled[wanted]
 
     def adopt(self, arrays: dict[str, Tensor]) -> None:
@@ -291,14 +300,13 @@ def trial(surface_model: Surface, skulls: list[int]) -> Trial:
         if len(targets) > 20:
             break
     targets = targets[:: 1 + len(targets) // 200]
-    seen = surface.observed(head.vault[0].isfinite(), defect.rays(head.whole_vault, uniform(2, 5)), surface.ROUGH)
+    seen = surface.observed(head.vault[0].isfinite(), defect.open_rays(head.whole_vault, uniform(-0.5, 2)))
     # A skull with a defect is posed a little less well than a whole one.
-    turn = fields.rotation(0.4)
     shift_mm = torch.randn(3) * 0.3
 
     def residuals(rays: Tensor) -> Tensor:
         moved = torch.stack([rays @ shift_mm, torch.zeros(len(rays))])
-        return chart.values(head.whole_vault, rays @ turn) - chart.values(surface_model.means(), rays) + moved
+        return chart.values(head.whole_vault, rays) - chart.values(surface_model.means(), rays) + moved
 
     return Trial(index, seen, targets, residuals(seen), residuals(targets))
 
@@ -317,6 +325,11 @@ def load(work: Path) -> Surface:
     model = Surface(heads.load(work))
     model.load_state_dict(corpus.load(work / "surface.npz"))
     return model.requires_grad_(False)
+
+
+def irregularity_mm(work: Path) -> Tensor:
+    """How unpredictable the wall's thickness is. It is large at the brow, the orbits and the base."""
+    return resized(corpus.load(work / "atlas.npz")["irregularity"][None], chart.SIZE)[0]
 
 
 def adopt(work: Path, arrays: dict[str, Tensor]) -> None:
