@@ -68,7 +68,8 @@ impl Method for Bayat {
         slices.size[2] = (size[2] as f32 * enlargement) as usize;
         slices.steps[(2, 2)] /= enlargement;
         slices.origin.z -= (spacing_mm - slices.steps[(2, 2)]) / 2.0;
-        let inputs = [completed.resample_nearest(slices), pose.occupancy(&skull.field, slices)];
+        // The coarse slices are twice as far apart as the paper's, so the matching one is interpolated.
+        let inputs = [completed.resample(slices, 0.0), pose.occupancy(&skull.field, slices)];
         let fine = engine.run(&self.upsampler, Request::new(&inputs, "Refining each slice", progress))?.swap_remove(0);
 
         // The output is all but binary, so the surface lies halfway between voxel centres.

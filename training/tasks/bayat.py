@@ -19,11 +19,11 @@ from ..synthesis.fields import step
 SHAPE, SPACING_MM, RAISE_MM = (56, 80, 64), 2.5, 18.0
 # Each of the two enlargements is then 1.5, which gives whole sizes on the coarse grid.
 ENLARGEMENT = 2.25
-SLICES = 6
+SLICES = 5
 # How much more the warm-up cares for the voxels in and around a hole.
 HOLE_WEIGHT = 10
 # The paper trains on SkullFix's defect alone. Here it is in this share of the skulls.
-SKULLFIX_SHARE = 0.6
+SKULLFIX_SHARE = 0.8
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Skulls:
 class Sample:
     coarse: Skulls
     matching: Tensor
-    """For each fine slice, the coarse slice that it lies in."""
+    """The matrix that interpolates the coarse slices at the height of each fine one."""
     shrunken: Skulls
     fine: Skulls
 
@@ -65,11 +65,13 @@ class Samples:
         index = choice(range(len(self.heads)))
         head = self.heads[index]
         defects = some_defects()
-        shift = torch.randn(3) * torch.tensor([0.6, 1.5, 1.5])
-        warp = fields.rotation(2) * (1 + 0.025 * torch.randn(3)) * torch.tensor([choice([-1, 1]), 1, 1])
+        shift = torch.randn(3) * torch.tensor([0.4, 0.8, 0.8])
+        warp = fields.rotation(1) * (1 + 0.015 * torch.randn(3)) * torch.tensor([choice([-1, 1]), 1, 1])
+        ratios = head.ratios_towards(choice(self.heads))
 
         def skulls(bone: Tensor, points: Tensor) -> Skulls:
             points = points @ warp.T + shift
+            points = points * chart.values(ratios, points)[0, ..., None]
             whole = fields.sample(bone, heads.voxels(points), "zeros") / 255
             near, kept = whole > 0, torch.ones_like(whole)
             at = points[near]
@@ -84,13 +86,15 @@ class Samples:
         at = levels[choices(range(len(levels)), chances.tolist(), k=SLICES)]
         shrunken = self.points[:1] + torch.tensor([0, 0, SPACING_MM]) * at[:, None, None, None]
         fine = self.plane + shrunken[:, :1, :1] * torch.tensor([0, 0, 1])
-        return Sample(coarse, at.round().long(), skulls(self.blurred[index], shrunken), skulls(head.bone, fine))
+        return Sample(
+            coarse, fields.linear(at, SHAPE[0]), skulls(self.blurred[index], shrunken), skulls(head.bone, fine)
+        )
 
 
 def answers(networks: nn.ModuleDict, sample: Sample) -> list[tuple[Tensor, Skulls]]:
     """The logits of each network, which is all of it but its sigmoid, with their truth."""
     completed = forward(networks["coarse"][:-1], sample.coarse.defective[None, None])[0, 0]
-    matching = completed[sample.matching].sigmoid()
+    matching = torch.tensordot(sample.matching, completed.sigmoid(), 1)
     slices = torch.stack([matching, sample.shrunken.defective], 1)
     return [(completed, sample.coarse), (forward(networks["upsampler"][:-1], slices)[:, 0], sample.fine)]
 
