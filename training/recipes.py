@@ -39,7 +39,7 @@ def lean(
 
 
 def on_the_chart(width: int = 24, depth: int = 3) -> dict[str, nn.Module]:
-    """Three levels see across the widest healed edge. Fresh weights correct nothing."""
+    """Fresh weights correct nothing."""
     network = LeanUNet(2, rim.INPUTS, rim.OUTPUTS, [width * (level + 1) for level in range(depth)])
     for weight in network.head.parameters():
         nn.init.zeros_(weight)
