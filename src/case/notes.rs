@@ -134,9 +134,9 @@ fn of_dense_tissue(restoration: &Restoration, hu: &Volume<i16>, implant: &Implan
     let removed: Vec<Field> = solids.map(|solid| solid.redistanced(Field::OUTSIDE_MM)).collect();
     let removed: Vec<_> = removed.iter().map(|solid| solid.sampler(Field::OUTSIDE_MM)).collect();
     let is_unexplained =
-        |&at: &Point| part(at) < 0.0 && host(at) > CLEAR_MM && removed.iter().all(|solid| solid(at) > CLEAR_MM);
-    let dense = hu.grid.box_around(implant.blank.grid.corners(), 0.0).voxels().filter(|&voxel| hu[voxel] > DENSE_HU);
-    let places: Vec<Point> = dense.map(|voxel| hu.grid.position(voxel)).filter(is_unexplained).collect();
+        |at: Point| part(at) < 0.0 && host(at) > CLEAR_MM && removed.iter().all(|solid| solid(at) > CLEAR_MM);
+    let near = hu.grid.box_around(implant.blank.grid.corners(), 0.0);
+    let places = hu.places_where(near, |voxel, value| value > DENSE_HU && is_unexplained(hu.grid.position(voxel)));
     let mm3 = places.len() as f32 * hu.grid.voxel_mm3();
     let sentence = format!(
         "The CT shows {:.1} cm³ as dense as bone where the part goes. It must be taken out or, if it is sound, painted as Bone.",

@@ -1,7 +1,5 @@
 //! Air cells beside a part. An open sinus changes the operation.
 
-use rayon::prelude::*;
-
 use super::site::Site;
 use crate::mesh::Tree;
 use crate::volume::{Field, Point, Vector, Volume};
@@ -37,6 +35,8 @@ fn is_met(bone: impl Fn(f32) -> f32) -> bool {
 
 /// The voxels of air around a part that lie within the wall of the skull, not outside a sunken scalp.
 pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> Vec<Point> {
+    const UNDER_CONTOUR_MM: f32 = 1.0;
+    const BLOCK: usize = 4;
     let bone = skull.sampler(Field::OUTSIDE_MM);
     let directions: Vec<Vector> = (0..27)
         .map(|i| Vector::new((i % 3) as f32, (i / 3 % 3) as f32, (i / 9) as f32).add_scalar(-1.0))
@@ -46,17 +46,20 @@ pub fn enclosed(hu: &Volume<i16>, skull: &Field, site: &Site, part: &Field) -> V
         let meets_bone = |direction: &&Vector| is_met(|mm| bone(point + *direction * mm));
         directions.iter().filter(|direction| !meets_bone(direction)).nth(MOST_WAYS_OUT).is_none()
     };
-    let under_contour = |point: &Point| {
-        site.distance_to(*point).abs() < BESIDE_RIM_MM
-            && (point - site.sheet.centre).norm() < site.sheet.value(&site.outer, *point) - 1.0
+    let is_under_rim = |point: Point, slack_mm: f32| {
+        let over_contour_mm = (point - site.sheet.centre).norm() - site.sheet.value(&site.outer, point);
+        over_contour_mm < slack_mm - UNDER_CONTOUR_MM && site.distance_to(point).abs() < BESIDE_RIM_MM + slack_mm
     };
-    let air = hu
-        .grid
-        .box_around(part.grid.corners(), 9.0)
-        .voxels()
-        .filter(|&voxel| hu[voxel] < AIR_HU)
-        .map(|voxel| hu.grid.position(voxel));
-    air.collect::<Vec<_>>().into_par_iter().filter(|point| under_contour(point) && walled_in(point)).collect()
+    // Nearly all the air round a part lies outside the head, and is passed over by whole blocks.
+    let near = hu.grid.box_around(part.grid.corners(), 9.0);
+    let blocks = hu.grid.crop(near).coarsened([BLOCK; 3]);
+    let block_mm = Vector::from(blocks.spacing_mm()).norm();
+    let may_hold_cells = Volume::from_fn(blocks, |middle| is_under_rim(middle, block_mm));
+    hu.places_where(near, |voxel, value| {
+        let point = || hu.grid.position(voxel);
+        let block = std::array::from_fn(|a| (voxel[a] - near.low[a]) / BLOCK);
+        value < AIR_HU && may_hold_cells[block] && is_under_rim(point(), 0.0) && walled_in(&point())
+    })
 }
 
 /// The nearest place of each kind of cell that comes within 3 mm of the part, or of the rim's wall under it.

@@ -223,7 +223,7 @@ pub fn guide(before: Host, site: &Site, cut: Cut, kerf_mm: f32, progress: &Progr
     let attempt = |safety_mm: f32| {
         progress.report("Designing the cutting guide", 0.4)?;
         let mut shape = blank.clone();
-        solid::clear_of_bone(&mut shape, skull, 0.0, safety_mm);
+        super::clearance::clear_of_bone(&mut shape, skull, 0.0, safety_mm);
         solid::round_thin_edges(&mut shape, 1.0, 0.3);
         shape.keep_largest_piece().then_some(()).ok_or(DesignError::NoSeatForGuide)?;
         let holes = layout.screws(skull, &shape);

@@ -6,6 +6,7 @@
 mod air;
 mod assembly;
 mod brow;
+mod clearance;
 mod contour;
 mod design;
 mod dimension;

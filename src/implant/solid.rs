@@ -1,8 +1,7 @@
 //! The part as a field, on a grid finer than any scan, whose z axis is the way out.
 
-use rayon::prelude::*;
-
 use super::brow::Brow;
+use super::clearance::clear_of_bone;
 use super::design::Brief;
 use super::engraving::STROKE_RADIUS_MM;
 use super::outline::Blank;
@@ -11,10 +10,8 @@ use super::tab::{self, Tab};
 use super::{Hole, Settings, Style, edge};
 use crate::volume::{Field, Grid, Point, Vector, Volume, distance_to_segment, frame_around};
 
-/// How far above a part bone can stand in its way, as the zygomatic arch does. The checks look all the way.
-const OVERHANG_MM: f32 = 30.0;
 /// Beyond this a field's value does not matter.
-const FAR_MM: f32 = 1.5;
+pub const FAR_MM: f32 = 1.5;
 /// A sheet that is this many voxels thick has no gaps between their centres, at any slope.
 const CORE_VOXELS: f32 = 1.8;
 
@@ -35,56 +32,17 @@ fn grid_for(site: &Site, blank: &Blank, settings: &Settings, tabs: &[Tab], remov
 /// A field that is only computed in the blocks of voxels that its surface can reach.
 pub fn near_surface(grid: Grid, distance: impl Fn(Point) -> f32 + Sync) -> Field {
     const BLOCK: usize = 4;
-    let (rough, reach_mm) =
-        (Volume::from_fn(grid.coarsened([BLOCK; 3]), &distance), FAR_MM + 4.0 * grid.spacing_mm()[0]);
-    Volume::from_voxels(grid, |voxel| {
-        if rough[voxel.map(|i| i / BLOCK)] > reach_mm { FAR_MM } else { distance(grid.position(voxel)).min(FAR_MM) }
-    })
-}
-
-/// Takes from the part every point that lies within the clearance of bone, at its place or anywhere on its way out.
-pub fn clear_of_bone(part: &mut Field, skull: &Field, clearance_mm: f32, safety_mm: f32) {
-    let grid = part.grid;
-    let ([width, height, depth], voxel_mm) = (grid.size, grid.spacing_mm()[0]);
-    let in_skull = grid.transformed(&skull.grid.voxel_from_lps());
-    let bone = |at: Point| skull.interpolate_or(at, Field::OUTSIDE_MM);
-    let ring: Vec<Vector> = (0..10)
-        .map(|i| i as f32 * std::f32::consts::TAU / 10.0)
-        .map(|turn| in_skull.steps * Vector::new(turn.cos(), turn.sin(), 0.0) * (clearance_mm / voxel_mm))
-        .collect();
-    /// Nearer to bone than this, a usual clearance is probed all round.
-    const NEAR_BONE_MM: f32 = 1.0;
-    let highest = depth + (OVERHANG_MM / voxel_mm) as usize;
-
-    // Each column is swept from above, keeping the nearest that bone has come so far.
-    let sweep = |column: usize| {
-        let (x, y) = (column % width, column / width);
-        let Some(lowest) = (0..depth).find(|&z| part[[x, y, z]] < FAR_MM) else { return Vec::new() };
-        let mut changes = Vec::new();
-        let mut nearest = f32::MAX;
-        let mut free_mm = 0.0;
-        for z in (lowest..highest).rev() {
-            let at = in_skull.position([x, y, z]);
-            // Bone comes no nearer than by the step that was taken, so in the open most steps need no sample.
-            free_mm = if free_mm - voxel_mm > NEAR_BONE_MM { free_mm - voxel_mm } else { bone(at) };
-            let mut here = free_mm;
-            // No probe round this place can find bone nearer than by its own distance from it.
-            let may_be_nearer = here - clearance_mm - voxel_mm / 2.0 < nearest;
-            if (here < NEAR_BONE_MM || clearance_mm > 0.6) && nearest > -FAR_MM && may_be_nearer {
-                // Half steps catch bone that is thinner than a voxel.
-                let above = at + in_skull.steps.column(2) / 2.0;
-                let around = |at: Point| ring.iter().map(|offset| bone(at + offset)).fold(bone(at), f32::min);
-                (here, nearest) = (around(at), nearest.min(around(above)));
-            }
-            nearest = nearest.min(here);
-            if z < depth && safety_mm - nearest > part[[x, y, z]] {
-                changes.push(([x, y, z], safety_mm - nearest));
-            }
+    let rough = Volume::from_fn(grid.coarsened([BLOCK; 3]), &distance);
+    let reach_mm = FAR_MM + BLOCK as f32 * grid.spacing_mm()[0];
+    let mut field = Volume::filled(grid, 0.0);
+    field.for_rows(|row, y, z| {
+        row.fill(FAR_MM);
+        let blocks = rough.row(y / BLOCK, z / BLOCK).iter().enumerate().filter(|&(_, &mm)| mm <= reach_mm);
+        for x in blocks.flat_map(|(block, _)| block * BLOCK..((block + 1) * BLOCK).min(grid.size[0])) {
+            row[x] = distance(grid.position([x, y, z])).min(FAR_MM);
         }
-        changes
-    };
-    let changes: Vec<_> = (0..width * height).into_par_iter().flat_map_iter(sweep).collect();
-    changes.into_iter().for_each(|(voxel, mm)| part[voxel] = mm);
+    });
+    field
 }
 
 /// The part before any hole is made, or `None` where nothing is left of it.

@@ -112,6 +112,21 @@ impl<T: Value> Volume<T> {
         });
     }
 
+    /// The centres of the voxels of a box that pass `test`, in order.
+    pub fn places_where(&self, within: VoxelBox, test: impl Fn(Voxel, T) -> bool + Sync) -> Vec<Point> {
+        let VoxelBox { low, high } = within;
+        let in_plane = |z: usize| {
+            let mut places = Vec::new();
+            for y in low[1]..high[1] {
+                let values = (low[0]..high[0]).zip(&self.row(y, z)[low[0]..]);
+                let passed = values.filter(|&(x, &value)| test([x, y, z], value));
+                places.extend(passed.map(|(x, _)| self.grid.position([x, y, z])));
+            }
+            places
+        };
+        (low[2]..high[2]).into_par_iter().flat_map_iter(in_plane).collect()
+    }
+
     /// The box around the voxels that pass `test`.
     pub fn bounds(&self, test: impl Fn(T) -> bool + Sync) -> Option<VoxelBox> {
         Bits::of(self, test).bounds()
