@@ -1,8 +1,6 @@
 //! Simplification that is checked, and mended where it strays or breaks the mesh.
 
-use rayon::prelude::*;
-
-use super::blocks::Block;
+use super::blocks::{Block, Triangles};
 use super::validity::irregular;
 use super::{Mesh, Tree, area_normal, middle};
 use crate::volume::{Point, Vector};
@@ -15,14 +13,11 @@ const ERROR_SHARE: f32 = 0.3;
 /// How far round a fault the vertices are kept at the first attempt to mend it, and how much further at each later one.
 const KEPT_MM: f32 = 0.5;
 
-type Triangles = Vec<[u32; 3]>;
-
 /// What holds for every block of one mesh.
 struct Reduction {
     tolerance_mm: f32,
-    /// Both by vertex.
+    /// By vertex.
     normals: Vec<Vector>,
-    locked: Vec<bool>,
 }
 
 impl Reduction {
@@ -47,10 +42,10 @@ impl Reduction {
     }
 
     /// As triangles of the whole mesh. At worst, the block itself.
-    fn of_block(&self, block: &Block) -> Triangles {
+    fn of_block(&self, block: &Block, locked: &[bool]) -> Triangles {
         let own = Tree::new(&block.mesh);
         let normals = block.own(&self.normals);
-        let mut locked = block.own(&self.locked);
+        let mut locked = locked.to_vec();
         let mut simple = block.mesh.clone();
         for attempt in 1..=ATTEMPTS {
             let error_mm = ERROR_SHARE * self.tolerance_mm;
@@ -81,21 +76,8 @@ impl Mesh {
 
     /// As few triangles as will stay valid and within `tolerance_mm` of this valid mesh. At worst, the mesh itself.
     pub fn reduced(&self, tolerance_mm: f32) -> Self {
-        let (blocks, normals) = rayon::join(|| self.blocks(BLOCK_MM), || self.vertex_normals());
-        let mut reduction = Reduction { tolerance_mm, normals, locked: self.seams(&blocks) };
-        let mut simple: Vec<Triangles> =
-            blocks.par_iter().with_max_len(1).map(|block| reduction.of_block(block)).collect();
-        for attempt in 1..=ATTEMPTS {
-            let joined = simple.concat();
-            let flawed = self.flawed_vertices(&joined);
-            if flawed.is_empty() {
-                return self.subset(joined);
-            }
-            let near = self.around(&flawed, 2 * attempt);
-            reduction.locked.iter_mut().zip(&near).for_each(|(locked, near)| *locked |= near);
-            let touched = blocks.par_iter().zip(&mut simple).filter(|(block, _)| block.has_any(&near));
-            touched.for_each(|(block, triangles)| *triangles = reduction.of_block(block));
-        }
-        self.clone()
+        let reduction = Reduction { tolerance_mm, normals: self.vertex_normals() };
+        let simplify = |block: &Block, locked: &[bool], _| reduction.of_block(block, locked);
+        self.simplified_in_blocks(BLOCK_MM, |_| false, simplify, |triangles| self.flawed_vertices(triangles))
     }
 }

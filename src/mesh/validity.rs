@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::tree::pierce;
 use super::{Mesh, Tree, area_normal};
+use crate::volume::Point;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
@@ -19,25 +20,29 @@ pub enum Flaw {
     Bodies(usize),
 }
 
-/// Whether a side of one triangle passes through another, with which it shares no corner. Both of its ends must lie
-/// further from the plane than rounding could put them.
-fn pierces(mesh: &Mesh, own: usize, other: usize) -> bool {
+/// Whether a side of one triangle passes through another `face`. Only a side whose ends are both `is_apart` from that
+/// face's corners counts, and they must lie further from its plane than rounding could put them.
+#[inline(always)]
+fn pierces(corners: [Point; 3], is_apart: [bool; 3], face: [Point; 3]) -> bool {
     const ROUNDING_MM: f32 = 1e-4;
-    let is_apart = mesh.triangles[own].map(|vertex| !mesh.triangles[other].contains(&vertex));
-    if is_apart.into_iter().filter(|&is_apart| is_apart).count() < 2 {
-        return false;
-    }
-    let corners = mesh.corners(own);
-    let face = mesh.corners(other);
-    let normal = area_normal(face).normalize();
-    let heights = corners.map(|corner| (corner - face[0]).dot(&normal));
-    [[0, 1], [1, 2], [2, 0]].into_iter().any(|[from, to]| {
-        let straddles = heights[from].min(heights[to]) < -ROUNDING_MM && heights[from].max(heights[to]) > ROUNDING_MM;
-        straddles
-            && is_apart[from]
-            && is_apart[to]
-            && pierce(face, corners[from], corners[to] - corners[from]).is_some()
-    })
+    let normal = area_normal(face);
+    let rounding = ROUNDING_MM * normal.norm();
+    let height = |corner: usize| if is_apart[corner] { (corners[corner] - face[0]).dot(&normal) } else { 0.0 };
+    let heights = [height(0), height(1), height(2)];
+    let straddles = |heights: &[f32]| heights.iter().any(|&h| h < -rounding) & heights.iter().any(|&h| h > rounding);
+    let side_pierces = |[from, to]: [usize; 2]| {
+        straddles(&[heights[from], heights[to]]) && pierce(face, corners[from], corners[to] - corners[from]).is_some()
+    };
+    straddles(&heights) && [[0, 1], [1, 2], [2, 0]].into_iter().any(side_pierces)
+}
+
+fn cross_each_other(mesh: &Mesh, first: usize, second: usize) -> bool {
+    let apart = |own: usize, other: usize| {
+        let [a, b, c] = mesh.triangles[other];
+        mesh.triangles[own].map(|vertex| (vertex != a) & (vertex != b) & (vertex != c))
+    };
+    let (own, other) = (mesh.corners(first), mesh.corners(second));
+    pierces(own, apart(first, second), other) || pierces(other, apart(second, first), own)
 }
 
 /// Each triangle three times, once from each corner, in order of that corner. Counting is quicker than comparing.
@@ -97,7 +102,7 @@ impl Mesh {
 impl Tree<'_> {
     /// The triangles that cross another of the mesh.
     pub fn self_intersections(&self) -> Vec<usize> {
-        self.pairs(|a, b| pierces(self.mesh(), a, b) || pierces(self.mesh(), b, a)).into_flattened()
+        self.pairs(|a, b| cross_each_other(self.mesh(), a, b)).into_flattened()
     }
 
     /// The first reason why the mesh is not one closed, manifold, outward body that is free of self-intersection.
