@@ -74,7 +74,13 @@ pub fn wall(solid: impl Fn(f32) -> f32, from_mm: f32, to_mm: f32) -> Option<[f32
     let mut radius = from_mm;
     let mut last = solid(radius);
     while radius + STEP_MM <= to_mm {
-        let step_mm = (CLEAR_SHARE * last.abs().min(Field::OUTSIDE_MM)).max(STEP_MM);
+        // In the open, a stride that does not wait for the last sample lets the processor fetch several at once.
+        let step_mm = if last >= Field::OUTSIDE_MM {
+            CLEAR_SHARE * Field::OUTSIDE_MM
+        } else {
+            std::hint::cold_path();
+            (CLEAR_SHARE * last.abs().min(Field::OUTSIDE_MM)).max(STEP_MM)
+        };
         radius += step_mm;
         let here = solid(radius);
         let crossing = radius - step_mm * here / (here - last);

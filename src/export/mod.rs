@@ -153,11 +153,12 @@ impl<'a> Approved<'a> {
         models
     }
 
-    fn write_meshes(&self, folder: &Path, options: Options) -> Result<(), WriteError> {
+    fn write_meshes(&self, folder: &Path, skull: &Mesh, options: Options) -> Result<(), WriteError> {
         let case = format!("CASE={}", self.case.code);
         let stl = |name: String, mesh: &Mesh, label: &str| {
             create(folder.join(name + ".stl"), |file| io::write_stl(file, mesh, label))
         };
+        stl("skull".into(), skull, &case)?;
         for &Order { number, region, implant, guide, .. } in &self.orders {
             for (name, body) in bodies(number, implant) {
                 let label = format!("{case} REV={} {}", body.revision, region.settings.material.name());
@@ -184,12 +185,10 @@ impl<'a> Approved<'a> {
         bone::simple_skull(self.restoration.surface(), &made)
     }
 
-    fn write_skull_and_proposal(&self, folder: &Path, options: Options) -> Result<(), ExportError> {
-        let skull = self.simple_skull();
-        create(folder.join("skull.stl"), |file| io::write_stl(file, &skull, &format!("CASE={}", self.case.code)))?;
-        let proposal = || proposal::proposal(self, &skull, options.name_in_pdf);
+    fn write_proposal(&self, folder: &Path, skull: &Mesh, options: Options) -> Result<(), ExportError> {
+        let proposal = || proposal::proposal(self, skull, options.name_in_pdf);
         create(folder.join("proposal.pdf"), |file| file.write_all(&proposal()?))?;
-        if options.dicom { archive::write(self, &skull, &folder.join(folder::DICOM)) } else { Ok(()) }
+        if options.dicom { archive::write(self, skull, &folder.join(folder::DICOM)) } else { Ok(()) }
     }
 
     fn write_records(&self, folder: &Path) -> Result<(), WriteError> {
@@ -206,10 +205,13 @@ pub fn write(case: &Case, folder: &Path, options: Options, progress: &Progress) 
     let approved = Approved::of(case, &regions, case.parts().ok_or(ExportError::Stale)?)?;
     folder::fill(folder, options.replace, |staging| {
         progress.report("Writing the plan", 0.0)?;
-        let the_rest = || approved.write_meshes(staging, options).and_then(|()| approved.write_records(staging));
-        let (proposal, the_rest) = rayon::join(|| approved.write_skull_and_proposal(staging, options), the_rest);
+        let skull = approved.simple_skull();
+        let the_rest =
+            || rayon::join(|| approved.write_meshes(staging, &skull, options), || approved.write_records(staging));
+        let (proposal, (meshes, records)) = rayon::join(|| approved.write_proposal(staging, &skull, options), the_rest);
         proposal?;
-        the_rest?;
+        meshes?;
+        records?;
         Ok(progress.report("Writing the plan", 1.0)?)
     })
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::calibration::Calibration;
 use super::{Finding, Identity, Scan, ScanError, Stored, Voxels};
-use crate::volume::{Bits, Grid, Point, Vector, Volume, VoxelBox, pieces};
+use crate::volume::{Bits, Grid, Point, Vector, Volume, VoxelBox, pieces, simd};
 
 /// Above soft tissue and most contrast, and under the partial volume of thin bone in thick slices.
 const BONE_HU: f32 = 220.0;
@@ -146,9 +146,14 @@ fn cut_out<T: Stored>(volume: &Volume<T>, findings: &mut Vec<Finding>) -> Result
     let mut head = Volume::filled(grid.crop(region), 0);
     head.for_rows(|row, y, z| {
         let source = &volume.row(y + region.low[1], z + region.low[2])[region.low[0]..];
-        row.iter_mut()
-            .zip(source)
-            .for_each(|(value, &source)| *value = i16::nearest(hu(source).max(super::stack::AIR_HU)));
+        simd(
+            #[inline(always)]
+            || {
+                for (value, &source) in row.iter_mut().zip(source) {
+                    *value = i16::nearest(hu(source).max(super::stack::AIR_HU));
+                }
+            },
+        );
     });
     Ok((head, mask.is_some(), centre))
 }

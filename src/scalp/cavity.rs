@@ -37,8 +37,17 @@ fn directions() -> impl Iterator<Item = Vector> {
 fn first_wall(solid: impl Fn(f32) -> f32) -> Option<f32> {
     const STEP_MM: f32 = 0.4;
     const FURTHEST_MM: f32 = 115.0;
-    let inside = (1..(FURTHEST_MM / STEP_MM) as usize).map(|step| step as f32 * STEP_MM).find(|&mm| solid(mm) < 0.0)?;
-    Some(inside - STEP_MM / 2.0)
+    /// Where the fields have levelled off, no wall lies within this many steps.
+    const OPEN_STEPS: f32 = 4.0;
+    let mut radius_mm = STEP_MM;
+    while radius_mm < FURTHEST_MM {
+        radius_mm += match solid(radius_mm) {
+            ..0.0 => return Some(radius_mm - STEP_MM / 2.0),
+            Field::OUTSIDE_MM.. => OPEN_STEPS * STEP_MM,
+            _ => STEP_MM,
+        };
+    }
+    None
 }
 
 impl Cavity {
