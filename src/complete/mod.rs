@@ -8,6 +8,7 @@ mod process;
 mod rays;
 mod rim;
 mod surface;
+mod terms;
 mod vault;
 
 use std::sync::Arc;

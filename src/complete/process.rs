@@ -1,94 +1,18 @@
 //! The surface model: a Gaussian process over direction, conditioned on the intact bone.
-//!
-//! Its covariance is a sum of terms `(φ(a) · φ(b)) × (direct(chord(a, b)) + mirrored(chord(a, b')))`, where `φ` is a stack
-//! of charts and `b'` is `b` across the midplane. The charts and both tables come from the model's file.
 
 use std::collections::HashMap;
 
-use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::{Llt, Solve};
-use faer::{Accum, Mat, Par, Side};
-use glam::Vec4;
-use rayon::prelude::*;
+use faer::{Mat, Side};
 
 use super::chart::{self, Chart};
 use super::rays::Rays;
+use super::terms::{Term, Terms};
 use crate::nn::Array;
-use crate::volume::{Grid, Vector, Volume, Voxel, simd};
+use crate::volume::{Grid, Vector, Volume, Voxel};
 
 /// With fewer rays on bone, there is no fit.
 const LEAST_OBSERVED: usize = 50;
-
-/// Up to four terms, whose kernels are looked up together.
-struct Terms {
-    charts: Vec<Vec<Chart>>,
-    /// The direct and the mirrored kernels, at even chords from zero to the sphere's diameter.
-    tables: [Vec<Vec4>; 2],
-}
-
-impl Terms {
-    /// The sum of each term's two kernels, given the chords as fractions of the diameter.
-    #[inline(always)]
-    fn kernels(&self, chords: [f32; 2]) -> Vec4 {
-        let look_up = |table: &[Vec4], chord: f32| {
-            let at = chord * (table.len() as i32 - 1) as f32;
-            let below = (at as i32).min(table.len() as i32 - 2);
-            let pair = &table[below as usize..][..2];
-            pair[0] + (pair[1] - pair[0]) * (at - below as f32)
-        };
-        look_up(&self.tables[0], chords[0]) + look_up(&self.tables[1], chords[1])
-    }
-
-    /// Each term's `φ`, a row for each ray.
-    fn features(&self, rays: &[Vector]) -> Vec<Mat<f32>> {
-        let of_term = |charts: &Vec<Chart>| {
-            let pixels: Vec<_> = rays.iter().map(|&ray| chart::pixel(ray, charts[0].grid.size[0])).collect();
-            Mat::from_fn(rays.len(), charts.len(), |ray, index| charts[index].interpolate(pixels[ray]))
-        };
-        self.charts.par_iter().map(of_term).collect()
-    }
-
-    fn variances(&self, rays: &[Vector]) -> Vec<f32> {
-        let features = self.features(rays);
-        let variance = |(index, &ray): (usize, &Vector)| {
-            let kernels = self.kernels(chords(ray.into(), ray)).to_array();
-            features.iter().zip(kernels).map(|(phi, kernel)| phi.row(index).squared_norm_l2() * kernel).sum()
-        };
-        rays.iter().enumerate().map(variance).collect()
-    }
-
-    /// With `lower`, only the lower triangle is computed.
-    fn add_to(&self, covariance: &mut Mat<f32>, rows: &[Vector], columns: &[Vector], lower: bool) {
-        let (left, right) = rayon::join(|| self.features(rows), || self.features(columns));
-        let [xs, ys, zs] = [0, 1, 2].map(|a| rows.iter().map(|ray| ray[a]).collect::<Vec<f32>>());
-        covariance.par_col_chunks_mut(32).enumerate().for_each(|(chunk, mut block)| {
-            let first = if lower { 32 * chunk } else { 0 };
-            let mut products = [(); 4].map(|()| Mat::zeros(rows.len() - first, block.ncols()));
-            for ((products, left), right) in products.iter_mut().zip(&left).zip(&right) {
-                let right = right.subrows(32 * chunk, block.ncols()).transpose();
-                matmul(products, Accum::Replace, left.get(first.., ..), right, 1.0, Par::Seq);
-            }
-            let mut lengths = vec![[0.0; 2]; rows.len() - first];
-            for (column, &ray) in columns[32 * chunk..][..block.ncols()].iter().enumerate() {
-                let [a, b, c, d] = products.each_ref().map(|products| products.col_as_slice(column));
-                let sums = block.as_mut().col_mut(column).try_as_col_major_mut().expect("a matrix lies by columns");
-                let sums = &mut sums.as_slice_mut()[first..];
-                simd(
-                    #[inline(always)]
-                    || {
-                        let others = xs[first..].iter().zip(&ys[first..]).zip(&zs[first..]);
-                        for (lengths, ((&x, &y), &z)) in lengths.iter_mut().zip(others) {
-                            *lengths = chords([x, y, z], ray);
-                        }
-                        for (i, (sum, &lengths)) in sums.iter_mut().zip(&lengths).enumerate() {
-                            *sum += self.kernels(lengths).dot(Vec4::new(a[i], b[i], c[i], d[i]));
-                        }
-                    },
-                );
-            }
-        });
-    }
-}
 
 pub struct Process {
     pub mean: Chart,
@@ -141,17 +65,9 @@ impl Process {
         let array = |name: &str| arrays.get(&format!("{quantity}.{name}"));
         let term = |index: usize| {
             let tables = array(&format!("tables{index}")).filter(|tables| matches!(tables.dims[..], [2, (2..)]))?;
-            Some((charts(array(&format!("charts{index}"))?)?, &tables.values))
+            Some(Term { charts: charts(array(&format!("charts{index}"))?)?, tables: &tables.values })
         };
-        let terms: Vec<(Vec<Chart>, &Vec<f32>)> = (0..).map_while(term).collect();
-        let together = |four: &[(Vec<Chart>, &Vec<f32>)]| {
-            let entry = |i: usize| Vec4::from_array(std::array::from_fn(|t| four.get(t).map_or(0.0, |term| term.1[i])));
-            let tables =
-                [0, 1].map(|table| (table * four[0].1.len() / 2..).take(four[0].1.len() / 2).map(entry).collect());
-            Terms { charts: four.iter().map(|term| term.0.clone()).collect(), tables }
-        };
-        let terms: Vec<Terms> =
-            terms.chunk_by(|a, b| a.1.len() == b.1.len()).flat_map(|alike| alike.chunks(4)).map(together).collect();
+        let terms = Terms::grouped(&(0..).map_while(term).collect::<Vec<_>>());
         let mean =
             charts(array("mean")?)?.pop().filter(|mean| mean.grid.size[0] == chart::SIZE && !terms.is_empty())?;
         Some(Self { mean, noise: charts(array("noise")?)?.pop()?, terms })
@@ -221,11 +137,4 @@ impl Posterior<'_> {
         }
         spread.resample(self.process.mean.grid, 0.0)
     }
-}
-
-/// From a direction to `b` and to its mirror image, as fractions of the sphere's diameter.
-#[inline(always)]
-fn chords([x, y, z]: [f32; 3], b: Vector) -> [f32; 2] {
-    let in_midplane = (y - b.y).powi(2) + (z - b.z).powi(2);
-    [((x - b.x).powi(2) + in_midplane).sqrt() / 2.0, ((x + b.x).powi(2) + in_midplane).sqrt() / 2.0]
 }

@@ -44,8 +44,9 @@ impl Rays {
     pub fn around(hole: &Chart, measured: &Chart, edge: Edge) -> Self {
         let with_mirror_image = hole.zip(&chart::flipped(hole), f32::max);
         let is_close = chart::blurred(with_mirror_image.clone(), 3.5).map(|share| share > 0.025);
-        let is_beside = chart::blurred(hole.clone(), 1.2).map(|share| edge == Edge::Exact && share > 0.04);
-        let is_chosen = |pixel @ [x, y, _]: Voxel| match (is_beside[pixel], is_close[pixel]) {
+        let beside = (edge == Edge::Exact).then(|| chart::blurred(hole.clone(), 1.2));
+        let is_beside = |pixel: Voxel| beside.as_ref().is_some_and(|share| share[pixel] > 0.04);
+        let is_chosen = |pixel @ [x, y, _]: Voxel| match (is_beside(pixel), is_close[pixel]) {
             (true, _) => (x + y).is_multiple_of(2),
             (false, true) => DENSE[pixel],
             (false, false) => SPARSE[pixel],

@@ -19,9 +19,6 @@ const MOST_UNITS: f32 = 4.0;
 const LEAST_ERROR_MM: f32 = 0.03;
 /// A ray whose outer table is less sure than this, and its thickness than twice this, counts as part of the hole.
 const UNSURE_MM: f32 = 0.2;
-/// Where the wall is more irregular than this, as at the brow, neighbouring rays jump from one sheet of bone to another.
-/// The excess counts as an error, or the jumps would be taken for a slope.
-const SIMPLE_WALL_MM: f32 = 0.65;
 
 /// A smooth chart that follows the sound rays, and goes on a little way beyond them.
 fn trend(measured: &Chart, mean: &Chart, is_sound: &Volume<bool>) -> Chart {
@@ -97,7 +94,10 @@ impl Rim {
             let is_unsure = errors_mm.outer[ray] > UNSURE_MM && errors_mm.thickness[ray] > 2.0 * UNSURE_MM;
             if measured.outer[ray].is_finite() { f32::from(is_unsure) } else { untrusted[ray] }
         });
-        let jumps_mm = in_reach(&chart::from_fn(|ray| (surface.irregularity_mm(ray) - SIMPLE_WALL_MM).max(0.0)));
+        // Where there is no simple wall, neighbouring rays jump from one sheet of bone to another. That counts as an error, or
+        // the jumps would be taken for a slope.
+        let jump_mm = |ray| (surface.irregularity_mm(ray) - SurfaceModel::SIMPLE_WALL_MM).max(0.0);
+        let jumps_mm = in_reach(&chart::from_fn(jump_mm));
         let with_jumps = |errors_mm: &Chart| errors_mm.zip(&jumps_mm, |own, jump| own + jump);
         let errors_mm = Vault { outer: with_jumps(&errors_mm.outer), thickness: with_jumps(&errors_mm.thickness) };
         Ok(Self { vault, errors_mm, hole })

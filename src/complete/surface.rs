@@ -33,6 +33,9 @@ pub struct SurfaceModel {
 }
 
 impl SurfaceModel {
+    /// Past this [`Self::irregularity_mm`] there is no simple wall.
+    pub const SIMPLE_WALL_MM: f32 = 0.65;
+
     pub fn load(model: &Model, arrays: &HashMap<String, Array>) -> Result<Self, ModelError> {
         let lacks = |what: &str| model.invalid(format!("shape.onnx has no valid {what}"));
         let chart = |name: &str| arrays.get(name).and_then(charts).and_then(|mut charts| charts.pop());

@@ -10,8 +10,6 @@ use crate::volume::{Point, Vector};
 
 /// The bone this near an outline may be a healed bevel, which falls away from the contour.
 const BEVEL_MM: f32 = 6.0;
-/// Where the surface model's thickness is less certain than this, there is no simple wall: at the brow and the base.
-const IRREGULAR_MM: f32 = 0.65;
 /// The sine of the lowest ray through the vault, over the ear and at the back of the head. Under them lies the base.
 const FLOOR: [f32; 2] = [-0.42, -0.72];
 
@@ -54,7 +52,7 @@ pub(super) fn is_simple(surface: &SurfaceModel, direction: Vector) -> bool {
     let ray = direction.normalize();
     let [side, back] = FLOOR;
     let towards_back = ray.xy().try_normalize(1e-6).map_or(0.0, |level| level.y.max(0.0));
-    ray.z > side + (back - side) * towards_back && surface.irregularity_mm(ray) < IRREGULAR_MM
+    ray.z > side + (back - side) * towards_back && surface.irregularity_mm(ray) < SurfaceModel::SIMPLE_WALL_MM
 }
 
 impl Wall {
