@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from . import corpus, surface
 from .fit import seeded
 from .folder import Folder
+from .process import resized
 from .recipes import on_the_chart
 from .synthesis import chart, defects, rims
 from .synthesis.cases import LEAST_RAYS
@@ -66,7 +67,7 @@ def scores(model: shape.Surface, rim: Rim, skull: int, case: Trial) -> dict[str,
     vault, band_mm = model.span(rim.vault, rim.errors_mm, rim.hole, [skull])
     from_true_rim, _ = model.span(case.truth, torch.zeros_like(vault), case.lost > 0.999, [skull])
     error_mm = vault[0] - case.truth[0]
-    on_coarse_chart = shape.resized(shape.resized(chart.filled(case.truth), surface.PREDICTED_SIZE), chart.SIZE)
+    on_coarse_chart = resized(resized(chart.filled(case.truth), surface.PREDICTED_SIZE), chart.SIZE)
     return {
         "Dice": case.dice(vault),
         "True hole": case.dice(from_true_rim),
