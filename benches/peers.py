@@ -126,6 +126,16 @@ def whole(name: str, scan: Path, engine: str, folder: Path) -> tuple[float, floa
     return plan
 
 
+def edits(scan: Path, engine: str) -> None:
+    """The peer has no edits, so each stands beside its whole run."""
+    seconds, _ = process(sys.executable, peer.__file__, scan, engine)
+    replies = [probe("edits", scan) for _ in range(RUNS)]
+    length_mm, width_mm, _ = replies[0]["size_mm"]
+    for name in replies[0]["seconds"]:
+        own = min(reply["seconds"][name] for reply in replies)
+        row(f"{length_mm:.0f} × {width_mm:.0f} mm: {name}", own, "peer.py", seconds)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("series", type=Path, help="a folder with one uncompressed DICOM series of an intact head")
@@ -133,16 +143,15 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        series, fine = (
-            scans.with_defect(args.series, folder / "cut"),
-            scans.refined(args.defect, folder / "fine.nii.gz"),
-        )
+        series = scans.with_defect(args.series, folder / "cut", scans.ROUND_HOLE)
+        fine = scans.refined(args.defect, folder / "fine.nii.gz")
         engine = stages(series, folder)
         whole("series", series, engine, folder)
         small, large = whole("defect", args.defect, engine, folder), whole("0.4 mm", fine, engine, folder)
         voxels = sitk.ReadImage(fine).GetNumberOfPixels() / sitk.ReadImage(args.defect).GetNumberOfPixels()
         seconds, memory = np.divide(large, small)
         print(f"At {voxels:.0f} times the voxels, plan takes {seconds:.1f} × the time and {memory:.1f} × the memory.")
+        edits(scans.with_defect(args.series, folder / "large", scans.HEMICRANIECTOMY), engine)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ mod commands;
 mod evaluate;
 mod plan;
 mod probe;
+mod timing;
 
 use std::process::ExitCode;
 
