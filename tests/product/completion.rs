@@ -111,14 +111,13 @@ fn a_skull_without_its_top_is_posed_as_the_whole_one_is() {
     assert_near(vertex(topless).z, vertex(whole).z, 3.0);
 }
 
-#[test]
-fn the_contour_does_not_follow_a_healed_edge_into_the_hole() {
-    const TAPER_MM: f32 = 7.0;
+/// How far the restored contour lies over the true one, across a hole whose edge thins over this width.
+fn bias_with_a_healed_edge_mm(taper_mm: f32) -> f32 {
     let towards = Vector::new(0.9, 0.2, 0.5);
     let distances = LOPSIDED.redistanced(5.0);
     let healed = Volume::from_voxels(LOPSIDED.grid, |voxel| {
         let beside_mm = LOPSIDED.grid.position(voxel).coords.angle(&towards) * 75.0 - 35.0;
-        let thinning_mm = 2.5 * (1.0 - beside_mm / TAPER_MM).max(0.0);
+        let thinning_mm = 2.5 * (1.0 - beside_mm / taper_mm).max(0.0);
         (distances[voxel] + thinning_mm).max(-beside_mm)
     });
     let mut case = mask_case(&healed, healed.grid);
@@ -130,7 +129,17 @@ fn the_contour_does_not_follow_a_healed_edge_into_the_hole() {
         outer(&restored) - outer(&whole)
     };
     let errors_mm: Vec<f32> = chart::spiral(3000).filter(|ray| ray.angle(&towards) < 0.45).map(error_mm).collect();
-    assert_near(errors_mm.iter().sum::<f32>() / errors_mm.len() as f32, 0.0, 0.3);
+    errors_mm.iter().sum::<f32>() / errors_mm.len() as f32
+}
+
+#[test]
+fn the_contour_does_not_follow_a_healed_edge_into_the_hole() {
+    assert_near(bias_with_a_healed_edge_mm(7.0), 0.0, 0.3);
+}
+
+#[test]
+fn the_contour_is_not_flattened_by_a_long_bevel() {
+    assert_near(bias_with_a_healed_edge_mm(16.0), 0.0, 0.5);
 }
 
 #[test]

@@ -18,7 +18,7 @@ from . import shape
 
 INPUTS, OUTPUTS = 8, 4
 # A batch has a few patches from each of a few skulls. A patch's side is in pixels.
-SKULLS, PATCHES, PATCH = 5, 5, 32
+SKULLS, PATCHES, PATCH = 5, 3, 44
 # The sound wall's trend is followed at each of these blurs in turn. It fades where they meet under this share of wall.
 TREND_PIXELS, FADING_SHARE = (10, 4, 2), 0.02
 # The inputs' units, and how many of them an input can show.
@@ -31,6 +31,8 @@ LEAST_ERROR_MM = 0.03
 UNSURE_MM = 0.2
 # Irregularity beyond this counts as an error.
 SIMPLE_WALL_MM = 0.65
+# The blurs that give how far past the untrusted rays a healed edge may reach, some 16 mm, and that error, half as far.
+HEALED_PIXELS, JUMP_PIXELS = 5, 2.5
 
 
 def trend(departures: Tensor, is_sound: Tensor) -> Tensor:
@@ -52,9 +54,9 @@ def inputs(measured: Tensor, untrusted: Tensor, mean: Tensor) -> Tensor:
     return torch.stack([*departures, share_of_wall, *walls, has_wall, untrusted]).nan_to_num()
 
 
-def reach(untrusted: Tensor) -> Tensor:
-    """The rays that the network corrects: those that are not trusted, and about 8 mm more."""
-    return chart.blurred(untrusted, 2.5) > 0.05
+def reach(untrusted: Tensor, sigma_pixels: float = HEALED_PIXELS) -> Tensor:
+    """By default, the rays that the network corrects."""
+    return chart.blurred(untrusted, sigma_pixels) > 0.05
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Rim:
         gains, log_errors = network(inputs(measured, untrusted, mean)[None])[0].split(2)
         errors_mm = (log_errors.exp() - LEAST_ERROR_MM).relu() * reach(untrusted)
         is_unsure = (errors_mm[0] > UNSURE_MM) & (errors_mm[1] > 2 * UNSURE_MM)
-        errors_mm += (irregularity_mm - SIMPLE_WALL_MM).relu() * reach(untrusted)
+        errors_mm += (irregularity_mm - SIMPLE_WALL_MM).relu() * reach(untrusted, JUMP_PIXELS)
         return Rim(measured + gains * reach(untrusted), errors_mm, is_unsure.where(measured[0].isfinite(), untrusted))
 
 
