@@ -23,10 +23,10 @@ const UNSURE_MM: f32 = 0.2;
 const HEALED_PIXELS: f32 = 5.0;
 const JUMP_PIXELS: f32 = 2.5;
 
-/// A chart in and near the `untrusted` rays, and zero elsewhere.
-fn near(chart: &Chart, untrusted: &Chart, sigma_pixels: f32) -> Chart {
+/// What keeps a chart in and near the `untrusted` rays, and makes it zero elsewhere.
+fn kept_near(untrusted: &Chart, sigma_pixels: f32) -> impl Fn(&Chart) -> Chart {
     let nearness = chart::blurred(untrusted.clone(), sigma_pixels);
-    chart.zip(&nearness, |value, share| if share > 0.05 { value } else { 0.0 })
+    move |chart| chart.zip(&nearness, |value, share| if share > 0.05 { value } else { 0.0 })
 }
 
 /// A smooth chart that follows the sound rays, and goes on a little way beyond them.
@@ -89,7 +89,7 @@ impl Rim {
         if outputs[0].grid.size != untrusted.grid.size {
             return Err(RunError::Shape("its output is not the size of its input".into()));
         }
-        let in_reach = |chart: &Chart| near(chart, untrusted, HEALED_PIXELS);
+        let in_reach = kept_near(untrusted, HEALED_PIXELS);
         let with_gain = |measured: &Chart, gain: &Chart| measured.zip(&in_reach(gain), |mm, gain| mm + gain);
         let vault = Vault {
             outer: with_gain(&measured.outer, &outputs[0]),
@@ -104,7 +104,7 @@ impl Rim {
         // Where there is no simple wall, neighbouring rays jump from one sheet of bone to another. That counts as an error, or
         // the jumps would be taken for a slope.
         let jump_mm = |ray| (surface.irregularity_mm(ray) - SurfaceModel::SIMPLE_WALL_MM).max(0.0);
-        let jumps_mm = near(&chart::from_fn(jump_mm), untrusted, JUMP_PIXELS);
+        let jumps_mm = kept_near(untrusted, JUMP_PIXELS)(&chart::from_fn(jump_mm));
         let with_jumps = |errors_mm: &Chart| errors_mm.zip(&jumps_mm, |own, jump| own + jump);
         let errors_mm = Vault { outer: with_jumps(&errors_mm.outer), thickness: with_jumps(&errors_mm.thickness) };
         Ok(Self { vault, errors_mm, hole })
