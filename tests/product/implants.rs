@@ -246,7 +246,7 @@ fn a_missing_brow_turns_into_the_orbit_as_the_bone_did() {
     };
     let on_rim: Vec<_> = surface.vertices.iter().zip(surface.vertex_normals()).filter(is_on_rim).collect();
     let near = on_rim.iter().filter(|(at, _)| tree.is_near(**at, 1.0)).count();
-    assert!(on_rim.len() > 100 && near * 3 > on_rim.len() * 2, "{near} of {} at {rim}", on_rim.len());
+    assert!(on_rim.len() > 100 && near * 10 > on_rim.len() * 7, "{near} of {} at {rim}", on_rim.len());
 }
 
 #[test]
